@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
 use daybook_settings::{Errors, Given, Source, Table, Values};
 
 /// Kafka for Kubernetes that is safe by default and dull to run.
@@ -125,14 +125,18 @@ pub(crate) struct Sources(ArgMatches);
 
 /// Exits with code 2 if the arguments make no sense.
 pub(crate) fn parse() -> (Verb, Sources) {
-    let with_variable = |flag: Arg| {
-        let name = variable(flag.get_id().as_str());
-        flag.env(name).hide_env_values(true)
-    };
-    let command = Verb::command().mut_subcommands(|verb| verb.args_override_self(true).mut_args(with_variable));
-    let mut matches = command.get_matches();
+    let mut matches = Verb::command().mut_subcommands(with_variables).get_matches();
     let verb = Verb::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     (verb, Sources(matches.remove_subcommand().expect("a verb is required").1))
+}
+
+/// What a verb acts on is no flag, and is always spelt out.
+fn with_variables(verb: Command) -> Command {
+    let with_variable = |flag: Arg| {
+        let name = variable(flag.get_id().as_str());
+        if flag.is_positional() { flag } else { flag.env(name).hide_env_values(true) }
+    };
+    verb.args_override_self(true).mut_args(with_variable).mut_subcommands(with_variables)
 }
 
 fn variable(field: &str) -> String {
@@ -145,7 +149,7 @@ impl Verb {
             Self::Standalone(flags) => Some(&flags.server),
             Self::Broker(flags) => Some(&flags.server),
             Self::Bookie(flags) => Some(&flags.server),
-            Self::Health(_) => None,
+            _ => None,
         }
     }
 }

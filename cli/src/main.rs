@@ -16,6 +16,7 @@ mod server;
 #[cfg(test)]
 mod settings_page;
 mod standalone;
+mod terminal;
 
 use std::process::ExitCode;
 
