@@ -1,4 +1,4 @@
-//! The `daybook` program under test.
+//! The `daybook` program under test, and the clients in Python.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -20,6 +20,14 @@ pub fn binary() -> &'static Path {
 /// A command for the program, free of any `DAYBOOK_*` settings in the tester's own environment.
 pub fn daybook() -> Command {
     without_variables(Command::new(binary()), &["DAYBOOK_"])
+}
+
+/// A command for one of the programs in `tests/clients`.
+pub fn python(script: &str) -> Command {
+    let python = env::var_os("DAYBOOK_TEST_PYTHON").expect("DAYBOOK_TEST_PYTHON is not set: use tests/run");
+    let mut command = Command::new(python);
+    command.arg(repository().join("tests/clients").join(script));
+    command
 }
 
 fn build() -> Result<PathBuf, String> {

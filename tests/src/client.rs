@@ -9,7 +9,8 @@ use daybook_wire::messages::fetch_request::{FetchPartition, FetchTopic};
 use daybook_wire::messages::metadata_request::MetadataRequestTopic;
 use daybook_wire::messages::produce_request::{PartitionProduceData, TopicProduceData};
 use daybook_wire::messages::{
-    CreateTopicsRequest, FetchRequest, MetadataRequest, MetadataResponse, ProduceRequest, TopicName,
+    CreateTopicsRequest, FetchRequest, FindCoordinatorRequest, MetadataRequest, MetadataResponse, ProduceRequest,
+    TopicName,
 };
 use daybook_wire::{Batch, BatchBuilder, ResponseError};
 
@@ -84,9 +85,29 @@ impl Client {
         let (_, broker) = eventually("a broker", || self.try_metadata(&[]));
         let result = Connection::open(broker).unwrap().call(&request, 7).topics.remove(0);
         assert_eq!(result.error_code, 0, "cannot create {name}: {:?}", result.error_message);
-        for partition in 0..partitions {
-            self.leader(name, partition);
-        }
+        eventually(&format!("every leader of {name}"), || -> Attempt<_> {
+            let (metadata, _) = self.try_metadata(&[name])?;
+            let mut served = 0;
+            for broker in &metadata.brokers {
+                let mut connection = Connection::open((broker.host.as_str(), broker.port as u16))?;
+                for led in metadata.topics[0].partitions.iter().filter(|each| each.leader_id == broker.node_id) {
+                    serves(&mut connection, name, led.partition_index)?;
+                    served += 1;
+                }
+            }
+            Ok((served == partitions).then_some(()).ok_or("some have none")?)
+        });
+    }
+
+    /// The id of the broker that is named as the group's coordinator, and a new connection to it.
+    #[track_caller]
+    pub fn coordinator(&self, group: &str) -> (i32, Connection) {
+        let request = FindCoordinatorRequest::default().with_key(group.to_owned().into());
+        eventually(&format!("a coordinator of {group}"), || -> Attempt<_> {
+            let found = Connection::open(self.try_metadata(&[])?.1)?.try_call(&request, 3)?;
+            settled(found.error_code)??;
+            Ok((found.node_id.0, Connection::open((found.host.as_str(), found.port as u16))?))
+        })
     }
 
     /// The id of the broker that serves the partition, once one does, and a new connection to it.
@@ -94,9 +115,7 @@ impl Client {
     pub fn leader(&self, topic: &str, partition: i32) -> (i32, Connection) {
         eventually(&format!("a leader of {topic}:{partition}"), || -> Attempt<_> {
             let (id, mut connection) = self.try_leader(topic, partition)?;
-            let response = connection.try_call(&fetch_request(topic, partition, 0), VERSION)?;
-            // Offset 0 may have been deleted, and a broker that says so is serving.
-            let _ = settled(response.responses[0].partitions[0].error_code)?;
+            serves(&mut connection, topic, partition)?;
             Ok((id, connection))
         })
     }
@@ -174,6 +193,12 @@ impl Client {
             .ok_or_else(|| format!("no leader in {metadata:?}"))?;
         Ok((leader.node_id.0, Connection::open((leader.host.as_str(), leader.port as u16))?))
     }
+}
+
+fn serves(broker: &mut Connection, topic: &str, partition: i32) -> Attempt<()> {
+    let response = broker.try_call(&fetch_request(topic, partition, 0), VERSION)?;
+    // Offset 0 may have been deleted, and a broker that says so is serving.
+    settled(response.responses[0].partitions[0].error_code).map(drop)
 }
 
 /// Sorts an error code into success, a final error and one to retry. A bad batch would only be bad again.

@@ -14,7 +14,7 @@ mod process;
 mod server;
 mod wait;
 
-pub use binary::{binary, daybook, repository};
+pub use binary::{binary, daybook, python, repository};
 pub use client::{Client, batch_of, fetch_request, now_ms, produce_request, topic_name};
 pub use cluster::Cluster;
 pub use connection::{CLIENT_ID, Connection, Pending};

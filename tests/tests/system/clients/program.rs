@@ -5,7 +5,7 @@ use std::env;
 use std::io::{self, PipeWriter, Write};
 use std::process::Command;
 
-use daybook_tests::{Process, eventually, repository};
+use daybook_tests::{Process, eventually, python};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Program {
@@ -23,22 +23,20 @@ pub(super) enum Rebalancing {
 
 impl Program {
     pub(super) fn command(self) -> Command {
-        let installed = |name| env::var_os(name).unwrap_or_else(|| panic!("{name} is not set: use tests/run"));
         let script = match self {
             Self::Librdkafka => "with_librdkafka.py",
             Self::Kcat => "with_kcat.py",
             Self::KafkaPython => "with_kafka_python.py",
             Self::Java => {
                 let mut java = Command::new("java");
-                java.arg("-cp").arg(installed("DAYBOOK_TEST_CLASSPATH"));
+                let classes = env::var_os("DAYBOOK_TEST_CLASSPATH");
+                java.arg("-cp").arg(classes.expect("DAYBOOK_TEST_CLASSPATH is not set: use tests/run"));
                 // Several short-lived JVMs share a small machine.
                 java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "WithJava"]);
                 return java;
             }
         };
-        let mut python = Command::new(installed("DAYBOOK_TEST_PYTHON"));
-        python.arg(repository().join("tests/clients").join(script));
-        python
+        python(script)
     }
 
     pub(super) fn run(self, arguments: &[&str]) -> Running {

@@ -1,0 +1,13 @@
+# shellcheck shell=bash
+# What tests/failover and tests/faults share.
+
+# run_against_a_release_build TEST: only the servers need to be fast, so the test itself is a debug build.
+run_against_a_release_build() {
+    tests/run --install
+    if [[ -z ${DAYBOOK_TEST_BINARY:-} ]]; then
+        cargo build --release --locked --bin daybook
+        DAYBOOK_TEST_BINARY=$(realpath "${CARGO_TARGET_DIR:-target}/release/daybook")
+    fi
+    export DAYBOOK_TEST_BINARY DAYBOOK_TEST_PYTHON=$PWD/target/test-tools/python/bin/python
+    cargo test --locked --test faults -- --ignored --nocapture --exact "$1"
+}
