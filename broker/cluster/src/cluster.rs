@@ -9,6 +9,7 @@ use crate::ids::BrokerId;
 use crate::mirror::{Mirror, Subscription};
 use crate::producer_ids::ProducerIdBlock;
 use crate::records::Broker;
+use crate::unavailable::Reasons;
 use crate::view::View;
 
 #[derive(Clone)]
@@ -21,12 +22,13 @@ struct Shared {
     mirror: Arc<Mirror>,
     marks: MarkReader,
     producer_ids: ProducerIdBlock,
+    reasons: Reasons,
 }
 
 impl Cluster {
     pub(crate) fn new(cluster_id: ClusterId, me: Broker, store: SharedStore, mirror: Arc<Mirror>) -> Self {
-        let (marks, producer_ids) = Default::default();
-        Self(Arc::new(Shared { cluster_id, me, store, mirror, marks, producer_ids }))
+        let (marks, producer_ids, reasons) = Default::default();
+        Self(Arc::new(Shared { cluster_id, me, store, mirror, marks, producer_ids, reasons }))
     }
 
     pub fn cluster_id(&self) -> ClusterId {
@@ -62,6 +64,10 @@ impl Cluster {
 
     pub(crate) fn mirror(&self) -> &Mirror {
         &self.0.mirror
+    }
+
+    pub(crate) fn reasons(&self) -> &Reasons {
+        &self.0.reasons
     }
 
     pub(crate) fn marks(&self) -> &MarkReader {

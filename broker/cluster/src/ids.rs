@@ -26,7 +26,7 @@ impl TopicId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PartitionId {
     pub topic: TopicId,
     pub index: i32,
@@ -38,7 +38,7 @@ impl PartitionId {
     }
 
     /// `None` for a log that is not a partition's.
-    pub(crate) fn of_log(log: &LogId) -> Option<Self> {
+    pub fn of_log(log: &LogId) -> Option<Self> {
         let (topic, index) = log.as_str().split_once('.')?;
         Some(Self { topic: TopicId(topic.parse().ok()?), index: index.parse().ok()? })
     }

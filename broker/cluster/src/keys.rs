@@ -10,6 +10,7 @@ pub(crate) const LAST_ADDRESSES: &str = "kafka/last-addresses/";
 pub(crate) const CONTROLLER: &str = "kafka/controller";
 pub(crate) const TOPICS: &str = "kafka/topics/";
 pub(crate) const TOMBSTONES: &str = "kafka/deleted-topics/";
+pub(crate) const UNAVAILABLE: &str = "kafka/unavailable/";
 pub(crate) const PRODUCER_IDS: &str = "kafka/producer-ids";
 
 /// A watch cannot say that it has seen everything. These two keys can: each is written together with every change of
@@ -24,6 +25,10 @@ pub(crate) fn broker(id: BrokerId) -> String {
 
 pub(crate) fn last_address(id: BrokerId) -> String {
     format!("{LAST_ADDRESSES}{id}")
+}
+
+pub(crate) fn unavailable(id: BrokerId) -> String {
+    format!("{UNAVAILABLE}{id}")
 }
 
 pub(crate) fn topic(name: &str) -> String {

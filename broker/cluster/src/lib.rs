@@ -23,6 +23,7 @@ mod producer_ids;
 mod records;
 mod registration;
 mod topics;
+mod unavailable;
 mod view;
 
 pub use cluster::Cluster;
@@ -33,4 +34,5 @@ pub use peers::PeerPort;
 pub use records::{Advertised, Broker, OFFSETS_TOPIC, Topic};
 pub use registration::{Config, JoinError};
 pub use topics::{NewTopic, TopicError};
+pub use unavailable::Unavailable;
 pub use view::{Leader, Ownership, View};

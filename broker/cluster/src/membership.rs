@@ -18,7 +18,7 @@ use crate::peers::{self, PeerPort};
 use crate::records::Broker;
 use crate::registration::{Config, JoinError, Occasion, Registrar, Session};
 use crate::view::View;
-use crate::{controller, keys};
+use crate::{controller, keys, unavailable};
 
 /// On top of the lease that a broker may have to wait out.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
@@ -173,6 +173,7 @@ impl Member {
             () = cluster.mirror().until(gone) => {}
             never = self.announce_leaving(session) => match never {},
             never = watch_peers => match never {},
+            never = unavailable::publish(cluster, session) => match never {},
             never = controller::run(cluster, session) => match never {},
         }
     }

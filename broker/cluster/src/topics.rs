@@ -70,7 +70,8 @@ impl Cluster {
             change(&mut topic)?;
             assert!(topic.name == before.name && topic.id == before.id && topic.partitions >= before.partitions);
             if self.commit(Txn::new().if_unchanged(&key, modified).put(&key, &topic)).await? {
-                tracing::info!(topic = ?name, partitions = topic.partitions, config = ?topic.config, "changed a topic");
+                let Topic { partitions, replication_factor, config, .. } = &topic;
+                tracing::info!(topic = ?name, partitions, replication_factor, ?config, "changed a topic");
                 return Ok(Arc::new(topic));
             }
         }

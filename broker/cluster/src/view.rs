@@ -10,6 +10,7 @@ use daybook_metadata::{Change, FormatError, Item, Revision, Stored, Value};
 use crate::ids::{BrokerId, PartitionId, TopicId};
 use crate::keys;
 use crate::records::{Broker, Office, Tombstone, Topic, incarnation};
+use crate::unavailable::Unavailable;
 
 /// Two watches feed it, so for a moment a chain may be known before its topic or its owner, or the other way round.
 #[derive(Default)]
@@ -85,6 +86,15 @@ impl View {
         Some(Ownership { topic: topic.clone(), owner, epoch: chain.epoch })
     }
 
+    /// What each registered broker has said that it cannot open.
+    pub fn unavailable(&self) -> impl Iterator<Item = &Unavailable> {
+        // An evicted broker's lease, and so its record, outlasts its registration.
+        self.catalog.brokers.iter().filter_map(|(&id, registration)| {
+            let said = self.catalog.unavailable.get(&keys::unavailable(id))?;
+            (said.modified > registration.created).then_some(&said.value)
+        })
+    }
+
     pub(crate) fn chain(&self, partition: PartitionId) -> Option<&Stored<Chain>> {
         self.chains.by_partition.get(&partition)
     }
@@ -133,6 +143,8 @@ pub(crate) struct Catalog {
     lookalikes: BTreeMap<String, BTreeSet<Arc<str>>>,
     /// By key.
     pub tombstones: BTreeMap<String, Tombstone>,
+    /// By key.
+    unavailable: BTreeMap<String, Stored<Unavailable>>,
 }
 
 impl Catalog {
@@ -144,6 +156,8 @@ impl Catalog {
             self.office = Some(Office::decode(item)?);
         } else if item.key.starts_with(keys::TOMBSTONES) {
             self.tombstones.insert(item.key.clone(), Tombstone::decode(item)?.value);
+        } else if item.key.starts_with(keys::UNAVAILABLE) {
+            self.unavailable.insert(item.key.clone(), Unavailable::decode(item)?);
         } else if item.key.starts_with(keys::TOPICS) {
             let Stored { value, created, modified } = Topic::decode(item)?;
             let topic = Arc::new(value);
@@ -162,6 +176,8 @@ impl Catalog {
             self.office = None;
         } else if key.starts_with(keys::TOMBSTONES) {
             self.tombstones.remove(key);
+        } else if key.starts_with(keys::UNAVAILABLE) {
+            self.unavailable.remove(key);
         } else if let Some(topic) = key.strip_prefix(keys::TOPICS).and_then(|name| self.topics.remove(name)) {
             let topic = topic.value;
             touched.extend(topic.partition_ids());

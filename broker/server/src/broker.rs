@@ -83,7 +83,7 @@ impl Broker {
         let creator = Creator::new(cluster.clone(), &settings);
 
         let routes = [
-            api::admin::routes(&cluster, &creator, &ledgers, &settings),
+            api::admin::routes(&partitions, &creator, &ledgers, &settings),
             api::data::routes(&partitions, &settings, random.fork()),
             api::groups::routes(&groups, &cluster, &creator),
         ];

@@ -26,16 +26,9 @@ pub(crate) async fn create(
     State(admin): State<Admin>,
     Body(NewTopic { name, partitions, replication_factor, config }): Body<NewTopic>,
 ) -> Result<(StatusCode, Json<Topic>), Error> {
-    match admin.create_topic(&name, Wanted { partitions, replication_factor, config }).await {
-        Ok(topic) => Ok((StatusCode::CREATED, Json(describe(&topic)))),
-        // Kafka has one code for a number that is wrong anywhere, and for one that this cluster is too small for.
-        Err(Refusal { error: ResponseError::InvalidReplicationFactor, message })
-            if replication_factor.is_none_or(|copies| copies > 0) =>
-        {
-            Err(Error::new(Code::NotEnoughBookies, message, "/api/v1/bookies lists those that are registered"))
-        }
-        Err(refusal) => Err(refused(refusal)),
-    }
+    let created = admin.create_topic(&name, Wanted { partitions, replication_factor, config }).await;
+    let topic = created.map_err(|refusal| refused_with_copies(refusal, replication_factor))?;
+    Ok((StatusCode::CREATED, Json(describe(&topic))))
 }
 
 pub(crate) async fn change(
@@ -48,8 +41,7 @@ pub(crate) async fn change(
         Ok(topic) => Ok(Json(describe(&topic))),
         Err(refusal) => Err(match refusal.error {
             ResponseError::InvalidPartitions => Error::new(Code::CannotShrink, refusal.message, ANEW),
-            ResponseError::InvalidReplicaAssignment => Error::new(Code::Unsupported, refusal.message, ANEW),
-            _ => refused(refusal),
+            _ => refused_with_copies(refusal, replication_factor),
         }),
     }
 }
@@ -70,7 +62,15 @@ fn describe(topic: &daybook_cluster::Topic) -> Topic {
     }
 }
 
-fn refused(Refusal { error, message }: Refusal) -> Error {
+/// Kafka has one code for a number of copies that is wrong anywhere, and for one that this cluster is too small for.
+fn refused_with_copies(refusal: Refusal, asked: Option<i16>) -> Error {
+    if refusal.error == ResponseError::InvalidReplicationFactor && asked.is_none_or(|copies| copies > 0) {
+        return Error::new(Code::NotEnoughBookies, refusal.message, "/api/v1/bookies lists those that are registered");
+    }
+    refused(refusal)
+}
+
+pub(crate) fn refused(Refusal { error, message }: Refusal) -> Error {
     use ResponseError::*;
     let (code, hint) = match error {
         UnknownTopicOrPartition => (Code::UnknownTopic, "/api/v1/topics lists those that do"),

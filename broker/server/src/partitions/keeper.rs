@@ -71,6 +71,7 @@ impl Keeper {
             }
             delay = if matches!(failure, Failure::Ended) { FIRST_RETRY_DELAY } else { MAX_RETRY_DELAY.min(delay * 2) };
             let reason = failure.to_string();
+            self.means.partitions.note_failure(self.id, &reason);
             if reason != last_reported {
                 let (topic, partition) = (&*assigned.topic.name, self.id.index);
                 tracing::warn!(topic, partition, "cannot serve a partition, and will keep trying: {reason}");

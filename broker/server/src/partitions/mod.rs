@@ -12,6 +12,7 @@ mod supervisor;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, RwLock};
+use std::time::Duration;
 
 use daybook_cluster::{Cluster, OFFSETS_TOPIC, PartitionId, Topic};
 use daybook_log::Partition;
@@ -24,6 +25,9 @@ pub(crate) use supervisor::Supervisor;
 
 use crate::complaints::Complaints;
 use crate::metrics;
+
+/// A partition that takes less than this to open is only being moved, or waiting for a bookie to restart.
+const UNAVAILABLE_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub(crate) struct Partitions(Arc<Shared>);
@@ -65,11 +69,27 @@ impl Partitions {
         self.0.offsets_topic.subscribe()
     }
 
+    /// How many copies a batch would get, if the partition is open here.
+    pub(crate) fn copies(&self, id: PartitionId) -> Option<usize> {
+        match self.slot(id)? {
+            Slot::Open(served) => Some(served.log.copies()),
+            Slot::Opening { .. } => None,
+        }
+    }
+
+    /// Tells the cluster why a partition cannot be opened, once that has lasted. Its next slot takes that back.
+    fn note_failure(&self, id: PartitionId, reason: &str) {
+        if matches!(self.slot(id), Some(Slot::Opening { since }) if since.elapsed() >= UNAVAILABLE_AFTER) {
+            self.0.cluster.report_unavailable(id, reason);
+        }
+    }
+
     fn slot(&self, id: PartitionId) -> Option<Slot> {
         self.0.slots.read().unwrap().get(&id).cloned()
     }
 
     fn set_slot(&self, id: PartitionId, slot: Option<Slot>) {
+        self.0.cluster.withdraw_unavailable(id);
         let before = match slot.clone() {
             Some(slot) => self.0.slots.write().unwrap().insert(id, slot),
             None => self.0.slots.write().unwrap().remove(&id),

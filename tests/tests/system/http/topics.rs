@@ -73,8 +73,8 @@ fn any_broker_serves_the_cluster_and_none_denies_a_topic_while_etcd_is_away() {
     tell(one, "POST /topics", json!({"name": "t"})).assert_refused(409, "NotEnoughBookies", "the cluster has 2");
     let created = tell(one, "POST /topics", json!({"name": "t", "replicationFactor": 2})).of(201);
     assert_eq!(ask(other, "GET /topics").of(200), json!({"topics": [created]}));
-    let change = json!({"partitions": 2, "replicationFactor": 1});
-    tell(other, "PATCH /topics/t", change).assert_refused(422, "Unsupported", "is 2, and cannot change");
+    let change = json!({"partitions": 2, "replicationFactor": 3});
+    tell(other, "PATCH /topics/t", change).assert_refused(409, "NotEnoughBookies", "the cluster has 2");
 
     cluster.etcd.kill(0);
     assert_eq!(ask(other, "GET /topics/t").of(200), created);

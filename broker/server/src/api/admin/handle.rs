@@ -6,7 +6,6 @@ use std::sync::Arc;
 use daybook_cluster::{Cluster, Topic, TopicError};
 use daybook_ledger::{Client, KnownBookie};
 use daybook_settings::topic::{TOPIC_TABLE, plain_value};
-use daybook_wire::ResponseError;
 
 use super::creator::{LEADER_WAIT_MS, Wanted};
 use super::each::await_leaders;
@@ -75,10 +74,13 @@ impl Admin {
 
     /// Makes all of the change or none of it.
     pub async fn change_topic(&self, name: &str, change: &Change) -> Result<Arc<Topic>, Refusal> {
-        rules::check_not_internal(name)?;
+        // Nothing depends on the number of copies, and an internal topic needs more of them as a pool grows.
+        if !matches!(change, Change { partitions: None, replication_factor: Some(_), config } if config.is_empty()) {
+            rules::check_not_internal(name)?;
+        }
         self.cluster.catch_up().await?;
-        let before = self.known(name)?;
-        let topic = self.cluster.change_topic(name, |topic| self.apply(change, topic)).await?;
+        let (before, bookies) = (self.known(name)?, self.cluster.registered_bookies().await?);
+        let topic = self.cluster.change_topic(name, |topic| self.apply(change, topic, bookies)).await?;
         if topic.partitions > before.partitions {
             await_leaders(&self.cluster, vec![topic.clone()], LEADER_WAIT_MS).await;
         }
@@ -96,16 +98,10 @@ impl Admin {
         Ok(self.cluster.view().topic(name).cloned().ok_or(TopicError::Unknown)?)
     }
 
-    fn apply(&self, change: &Change, topic: &mut Topic) -> Result<(), Refusal> {
-        // The number of bookies has no say, since no copy is added.
-        if let Some(asked) = change.replication_factor
-            && self.creator.copies(asked, usize::MAX)? != topic.replication_factor
-        {
-            let message = format!(
-                "the topic's replication factor is {}, and cannot change, since stored records are never copied again",
-                topic.replication_factor
-            );
-            return Err(Refusal::new(ResponseError::InvalidReplicaAssignment, message));
+    fn apply(&self, change: &Change, topic: &mut Topic, bookies: usize) -> Result<(), Refusal> {
+        if let Some(asked) = change.replication_factor {
+            // The number of bookies has a say only if a copy is added.
+            topic.replication_factor = self.creator.copies(asked, bookies.max(topic.replication_factor as usize))?;
         }
         if let Some(partitions) = change.partitions.filter(|&partitions| partitions != topic.partitions) {
             rules::grow(topic, partitions)?;

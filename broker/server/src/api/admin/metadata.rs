@@ -17,6 +17,7 @@ use super::brokers::{CLUSTER_OPERATIONS, Reachable, TOPIC_OPERATIONS};
 use super::each::{concurrently, distinct};
 use super::{Creator, rules};
 use crate::api::Context;
+use crate::partitions::Partitions;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=13;
 
@@ -25,7 +26,7 @@ const MAX_CREATED_TOPICS: i32 = 64;
 
 #[derive(Clone)]
 pub(super) struct Parts {
-    pub(super) cluster: Cluster,
+    pub(super) partitions: Partitions,
     pub(super) bookies: Client,
     /// `None` unless `auto.create.topics.enable` is set.
     pub(super) creator: Option<Creator>,
@@ -40,22 +41,24 @@ enum Wanted {
 }
 
 pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequest) -> MetadataResponse {
-    let Parts { cluster, bookies, creator } = parts;
+    let Parts { partitions, bookies, creator } = parts;
+    let cluster = partitions.cluster();
     // Version 0 has no null, and asks for every topic by naming none.
     let topics = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());
     let wanted = topics.map(|topics| wanted(topics, context.version));
     let fresh = cluster.refresh().await;
     let failures = match (&wanted, creator) {
         (Some(wanted), Some(creator)) if fresh && request.allow_auto_topic_creation => {
-            create_missing(&cluster, &creator, wanted).await
+            create_missing(cluster, &creator, wanted).await
         }
         _ => HashMap::new(),
     };
 
     let writable_bookies = bookies.writable_bookies();
     let view = cluster.view();
-    let reachable = Reachable::through(&context.listener, &cluster, &view);
-    let answer = Answer { view: &view, reachable: &reachable, writable_bookies, version: context.version, fresh };
+    let reachable = Reachable::through(&context.listener, cluster, &view);
+    let version = context.version;
+    let answer = Answer { view: &view, reachable: &reachable, here: &partitions, writable_bookies, version, fresh };
     let mut topics: Vec<_> = match wanted {
         Some(wanted) => wanted.into_iter().map(|wanted| answer.wanted(wanted, &failures)).collect(),
         None => view.topics().map(|topic| answer.topic(topic)).collect(),
@@ -116,6 +119,7 @@ async fn create_missing(cluster: &Cluster, creator: &Creator, wanted: &[Wanted])
 struct Answer<'a> {
     view: &'a View,
     reachable: &'a Reachable<'a>,
+    here: &'a Partitions,
     writable_bookies: usize,
     version: i16,
     /// The view has just caught up, so a topic that it lacks does not exist.
@@ -157,8 +161,8 @@ impl Answer<'_> {
     }
 
     /// Copies are on bookies, but clients can only be told of brokers. So the replicas are the leader and the brokers
-    /// after it, and the in-sync list is shorter by the copies that the bookies cannot take now, which is what alerts
-    /// on under-replicated partitions are meant to notice.
+    /// after it, and the in-sync list is shorter by the copies that a batch would not get now, which is what alerts
+    /// on under-replicated partitions are meant to notice. Only the leader knows that. The others count bookies.
     fn partition(&self, id: PartitionId, copies: usize) -> MetadataResponsePartition {
         let partition = MetadataResponsePartition::default()
             .with_partition_index(id.index)
@@ -173,7 +177,7 @@ impl Answer<'_> {
             return partition.with_error_code(error.code());
         };
         let replicas: Vec<_> = ring.take(copies).map(|broker| BrokerId(broker.0)).collect();
-        let missing = copies.saturating_sub(self.writable_bookies);
+        let missing = copies.saturating_sub(self.here.copies(id).unwrap_or(self.writable_bookies));
         let in_sync = replicas[..replicas.len().saturating_sub(missing).max(1)].to_vec();
         partition.with_leader_id(replicas[0]).with_replica_nodes(replicas).with_isr_nodes(in_sync)
     }

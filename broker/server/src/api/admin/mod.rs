@@ -21,7 +21,6 @@ mod rules;
 
 use std::sync::Arc;
 
-use daybook_cluster::Cluster;
 use daybook_ledger::Client;
 
 pub(crate) use creator::Creator;
@@ -31,17 +30,18 @@ pub use refusal::Refusal;
 pub(crate) use rules::{check_name, check_partition_limit};
 
 use crate::api::Route;
+use crate::partitions::Partitions;
 use crate::settings::BrokerSettings;
 
 pub(crate) fn routes(
-    cluster: &Cluster,
+    partitions: &Partitions,
     creator: &Creator,
     bookies: &Client,
     settings: &Arc<BrokerSettings>,
 ) -> Vec<Route> {
-    let (admin, defaults) = (settings.admin, &settings.topics);
+    let (cluster, admin, defaults) = (partitions.cluster(), settings.admin, &settings.topics);
     let for_metadata = metadata::Parts {
-        cluster: cluster.clone(),
+        partitions: partitions.clone(),
         bookies: bookies.clone(),
         creator: admin.auto_create_topics.then(|| creator.clone()),
     };
