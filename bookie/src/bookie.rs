@@ -73,7 +73,8 @@ impl Bookie {
             (Some(host), Some((_, port))) => format!("{host}:{port}"),
             _ => advertised.clone(),
         };
-        let registration = Registration { id, address: advertised, zone: config.zone.clone() };
+        let registration =
+            Registration { id, address: advertised, zone: config.zone.clone(), service: Default::default() };
         let txn = former.into_iter().map(registry::key).fold(Txn::new(), Txn::delete);
         // With no guard, it cannot be refused.
         let _ = store.transact(&txn.put(registry::key(id), &registration)).await?;

@@ -11,8 +11,8 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use daybook_ledger::BookieId;
 use daybook_ledger::record::{self, Copy, Ledger, State};
-use daybook_ledger::{BookieId, LedgerId};
 use daybook_metadata::{Change, Follower, Item, Revision, SharedStore, Txn, Update};
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::Notify;
@@ -66,9 +66,9 @@ impl RecordFollower {
                 followed = self.absorb(update, &mut mine);
             }
             self.keep(mine.extract_if(.., |_, ledger| self.copy(ledger) != Some(Copy::Drop)).collect()).await?;
-            if let Some(revision) = followed.filter(|_| !mine.is_empty()) {
+            if let Some(highest) = followed.and(mine.values().map(|ledger| ledger.id).max()) {
                 let dropped: Vec<_> = mine.values().map(|ledger| ledger.id).collect();
-                self.admission.delete(&dropped, LedgerId::at(revision)).await?;
+                self.admission.delete(&dropped, highest).await?;
                 self.owe(std::mem::take(&mut mine));
             }
         }

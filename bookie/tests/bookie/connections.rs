@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use daybook_ledger::protocol::{Answer, Call, CallId, HandshakeError, Read, Request, Response, Seek, VERSIONS, greet};
+use daybook_ledger::protocol::{
+    Answer, Call, CallId, HandshakeError, Read, Request, Response, Room, Seek, VERSIONS, greet,
+};
 use daybook_ledger::{EntryId, LedgerId};
 use daybook_metadata::ClusterId;
 use daybook_transport::{FrameBuilder, Transport};
@@ -86,7 +88,9 @@ async fn a_stalled_journal_holds_the_sender_back_and_still_answers_pings() {
         // Nine fit in the queue, one waits for room, and the transport holds eight.
         assert!(sent <= 18, "nothing holds the sender back");
     }
-    assert!(matches!(rig.connect().await.call(Call::Ping).await, Ok(Answer::Health(health)) if health.writable));
+    assert!(
+        matches!(rig.connect().await.call(Call::Ping).await, Ok(Answer::Health(health)) if health.room == Room::Plenty)
+    );
 
     rig.disk.heal();
     while peer.next().await.expect("not all was acknowledged") != synced(A, sent) {}

@@ -57,11 +57,17 @@ fn lend_journal(from: &Rig, to: &Rig) {
 #[tokio::test(start_paused = true)]
 async fn a_new_address_keeps_the_id_and_is_registered() {
     let (mut rig, id) = used(Rig::new(1)).await;
-    assert_eq!(rig.registrations().await, [Registration { id, address: "bookie".into(), zone: None }]);
+    assert_eq!(
+        rig.registrations().await,
+        [Registration { id, address: "bookie".into(), zone: None, service: Default::default() }]
+    );
     (rig.config.listen, rig.config.advertise, rig.config.zone) =
         ("moved".into(), Some("named".into()), Some("b".into()));
     expect_same(&mut rig, id).await;
-    assert_eq!(rig.registrations().await, [Registration { id, address: "named".into(), zone: Some("b".into()) }]);
+    assert_eq!(
+        rig.registrations().await,
+        [Registration { id, address: "named".into(), zone: Some("b".into()), service: Default::default() }]
+    );
 }
 
 #[tokio::test(start_paused = true)]

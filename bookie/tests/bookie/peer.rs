@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use daybook_ledger::protocol::{
-    self, Answer, Call, CallId, Holding, MAX_FRAME_BYTES, Read, Refusal, Request, Response, Seek, VERSIONS,
+    self, Answer, Call, CallId, Holding, MAX_FRAME_BYTES, Need, Read, Refusal, Request, Response, Seek, VERSIONS,
 };
 use daybook_ledger::{BookieId, Entry, EntryId, Header, LedgerId, Payload, Position, Stamp};
 use daybook_metadata::ClusterId;
@@ -41,7 +41,7 @@ pub(crate) fn entries(ledger: LedgerId, ids: Range<u32>, bytes: usize) -> Vec<En
 }
 
 pub(crate) fn adds(ledger: LedgerId, ids: Range<u32>, bytes: usize) -> impl Iterator<Item = Request> {
-    entries(ledger, ids, bytes).into_iter().map(Request::Add)
+    entries(ledger, ids, bytes).into_iter().map(|entry| Request::Add(entry, Need::Ordinary))
 }
 
 pub(crate) fn open(entries: u32) -> Holding {
@@ -125,7 +125,7 @@ impl Peer {
     /// Adds one entry to each ledger in turn, and waits for each round, so that the ledgers share every group.
     pub(crate) async fn interleave(&mut self, ledgers: &[LedgerId], ids: Range<u32>, bytes: usize) {
         for id in ids {
-            self.send(ledgers.iter().map(|ledger| Request::Add(entry(*ledger, id, bytes)))).await;
+            self.send(ledgers.iter().map(|ledger| Request::Add(entry(*ledger, id, bytes), Need::Ordinary))).await;
             for _ in ledgers {
                 let response = self.next().await;
                 assert!(ledgers.iter().any(|ledger| response == Some(synced(*ledger, id + 1))), "{response:?}");

@@ -143,7 +143,7 @@ async fn a_payload_cannot_pass_for_a_group() {
     let mut rig = Rig::new(1);
     let mut peer = rig.start().await;
     peer.write(A, 0..1, 10).await;
-    peer.send([daybook_ledger::protocol::Request::Add(forged)]).await;
+    peer.send([daybook_ledger::protocol::Request::Add(forged, daybook_ledger::protocol::Need::Ordinary)]).await;
     peer.next().await.unwrap();
     rig.disk.tamper(&rig.files("journal")[0], |bytes| bytes[BLOCK_BYTES..][..512].fill(0));
     assert_eq!(rig.reboot().await.probe(A).await, open(1));

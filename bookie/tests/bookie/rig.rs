@@ -131,6 +131,8 @@ impl Rig {
     /// Writes the record of an open ledger with one member.
     pub(crate) async fn open_ledger(&mut self, member: BookieId) -> Ledger {
         let record = Record {
+            generation: Default::default(),
+            id: None,
             epoch: Epoch(0),
             first: Position(0),
             ensemble: vec![member],
@@ -144,7 +146,7 @@ impl Rig {
         let Ok(Outcome::Applied(revision)) = self.store.transact(&Txn::new().put(&key, &record)).await else {
             panic!()
         };
-        Ledger { id: LedgerId::at(revision), key, revision, record }
+        Ledger { id: LedgerId::at(record.generation, revision), key, revision, record }
     }
 
     pub(crate) async fn record(&self, ledger: &Ledger) -> Option<Record> {

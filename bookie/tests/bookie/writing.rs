@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use daybook_bookie::Fault;
-use daybook_ledger::protocol::{Answer, Call, CallId, Health, Refusal, Request, Response};
+use daybook_ledger::protocol::{Answer, Call, CallId, Health, Need, Refusal, Request, Response, Room};
 use daybook_ledger::{LedgerId, Payload};
 use tokio::time::{Instant, sleep};
 
@@ -51,7 +51,7 @@ async fn a_payload_that_fails_its_checksum_is_not_stored() {
     let mut bad = entry(A, 1, 100);
     bad.payload = Payload::from(bytes::Bytes::from(vec![0; 100]));
 
-    peer.send([Request::Add(bad.clone()), Request::Add(entry(A, 2, 100))]).await;
+    peer.send([Request::Add(bad.clone(), Need::Ordinary), Request::Add(entry(A, 2, 100), Need::Ordinary)]).await;
     assert_eq!(peer.next().await, Some(Response::Rejected { ledger: A, refusal: Refusal::Damaged }));
     assert_eq!(peer.call(Call::Fill(vec![bad])).await, Err(Refusal::Damaged));
     assert_eq!(peer.probe(A).await, open(1));
@@ -209,7 +209,7 @@ async fn a_journal_that_has_failed_once_acknowledges_nothing_more() {
         assert_eq!(peer.next().await, unwritable);
         assert_eq!(peer.call(Call::Probe(A)).await, Err(Refusal::Unwritable));
         assert_eq!(peer.call(Call::Fence(A)).await, Err(Refusal::Unwritable));
-        assert!(matches!(peer.call(Call::Ping).await, Ok(Answer::Health(Health { writable: false, .. }))));
+        assert!(matches!(peer.call(Call::Ping).await, Ok(Answer::Health(Health { room: Room::None, .. }))));
         peer.check(A, 0..2, 3000).await;
         collect(&rig).await;
         assert_eq!(rig.disk.counts().operations, before);

@@ -36,7 +36,7 @@ mod tests {
             extent: Extent { end: Position(n * 10 + 10), size: 100, stamp: Stamp(stamp), ..Extent::empty(Position(0)) },
         };
         let config = PartitionConfig {
-            policy: Policy { copies: 1, minimum_copies: 1, roll_bytes: 1, roll_age: Duration::MAX },
+            policy: Policy { copies: 1, minimum_copies: 1, roll_bytes: 1, roll_age: Duration::MAX, essential: false },
             retention: retention_ms.map(Duration::from_millis),
             retention_bytes,
             producer_expiration: Duration::MAX,

@@ -18,7 +18,7 @@ pub(crate) async fn status(State(admin): State<Admin>) -> Json<BrokerStatus> {
     let cluster = admin.cluster();
     let metadata_available = cluster.refresh().await;
     let bookies = admin.bookies();
-    let writable = bookies.iter().filter(|bookie| bookie.writable).count();
+    let writable = bookies.iter().filter(|bookie| bookie.is_writable()).count();
     let view = cluster.view();
     Json(BrokerStatus {
         role: if admin.is_standalone() { Role::Standalone } else { Role::Broker },
@@ -67,12 +67,12 @@ pub(crate) async fn brokers(State(admin): State<Admin>) -> Json<Brokers> {
 }
 
 pub(crate) async fn bookies(State(admin): State<Admin>) -> Json<Bookies> {
-    let bookie = |KnownBookie { registration, connected, writable }| Bookie {
-        id: registration.id.to_string(),
-        zone: registration.zone,
-        address: registration.address,
-        connected,
-        writable,
+    let bookie = |known: KnownBookie| Bookie {
+        connected: known.is_connected(),
+        writable: known.is_writable(),
+        id: known.registration.id.to_string(),
+        zone: known.registration.zone,
+        address: known.registration.address,
     };
     Json(Bookies { bookies: admin.bookies().into_iter().map(bookie).collect() })
 }

@@ -6,6 +6,7 @@
 use daybook_metadata::{Error, Guard, KeyRange, MAX_TXN_OPS, Outcome, Revision, Store, Stored, Txn, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::era;
 use crate::ids::{Epoch, LogId, Position};
 use crate::record::{self, Ledger, State};
 
@@ -59,14 +60,18 @@ pub fn assign(txn: Txn, log: &LogId, current: Option<&Stored<Chain>>, owner: Opt
 /// Each transaction also carries `guards`, and `Refused` means that they did not hold. After that or any error, calling
 /// it again finishes the job. So the caller must remember the log until it gets `Applied`.
 pub async fn destroy(store: &dyn Store, log: &LogId, guards: &[Guard]) -> Result<Outcome, Error> {
-    let guarded = || Txn { guards: guards.to_vec(), writes: Vec::new() };
+    let known = era::read(store).await?;
+    if let Some(witness) = &known.era.frozen {
+        return Err(Error::Unavailable(witness.explain()));
+    }
+    let guarded = || Txn { guards: guards.to_vec(), writes: Vec::new() }.guard(known.guard());
     'attempt: loop {
         let outcome @ Outcome::Applied(_) = store.transact(&guarded().delete(key(log))).await? else {
             return Ok(Outcome::Refused);
         };
         let mut rest = KeyRange::prefix(&record::prefix(log));
         loop {
-            let page = store.range(&rest, MAX_TXN_OPS - guards.len(), None).await?;
+            let page = store.range(&rest, MAX_TXN_OPS - guarded().guards.len(), None).await?;
             let mut txn = guarded();
             for item in &page.items {
                 let mut ledger = Ledger::decode(item)?;

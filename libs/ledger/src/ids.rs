@@ -17,13 +17,22 @@ pub struct BookieId(pub u64);
 pub struct LedgerId(pub u64);
 
 impl LedgerId {
-    /// The id of the ledger created at `revision`, which is also the highest id that exists at that revision.
-    /// The top 16 bits are the generation, which is zero in a store that has never been restored.
-    pub fn at(revision: Revision) -> Self {
-        assert!(revision.0 >> 48 == 0, "revision {revision} does not fit in a ledger id");
-        Self(revision.0)
+    const REVISION_BITS: u32 = 48;
+
+    /// The id of the ledger created at `revision`.
+    pub fn at(generation: Generation, revision: Revision) -> Self {
+        assert!(revision.0 >> Self::REVISION_BITS == 0, "revision {revision} does not fit in a ledger id");
+        Self(u64::from(generation.0) << Self::REVISION_BITS | revision.0)
+    }
+
+    pub fn generation(self) -> Generation {
+        Generation((self.0 >> Self::REVISION_BITS) as u16)
     }
 }
+
+/// Counts the restores of the metadata store, after each of which revisions may be used again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Generation(pub u16);
 
 /// An entry's place in its ledger, from zero. As a bound it is exclusive, so it is also a count of entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -83,7 +92,7 @@ macro_rules! display_as_inner {
         }
     )*};
 }
-display_as_inner!(LedgerId, EntryId, Position, Epoch, LogId);
+display_as_inner!(LedgerId, Generation, EntryId, Position, Epoch, LogId);
 
 impl fmt::Debug for LogId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -15,6 +15,7 @@
 pub mod chain;
 mod client;
 mod entry;
+pub mod era;
 mod ids;
 mod log;
 mod metrics;
@@ -22,7 +23,9 @@ pub mod protocol;
 pub mod record;
 pub mod registry;
 
-pub use client::{Client, ClientConfig, KnownBookie};
+pub use client::{CallError, Client, ClientConfig, KnownBookie, Presence, Unreadable};
 pub use entry::{Entry, EntryError, Header, MAX_PAYLOAD_BYTES, Payload, checksum};
-pub use ids::{BookieId, EntryId, Epoch, LedgerId, LogId, Position, Stamp};
-pub use log::{AsOf, Identity, Locked, Log, Machine, OpenError, Policy, ReadError, Segment, Takeover, Unwritable};
+pub use ids::{BookieId, EntryId, Epoch, Generation, LedgerId, LogId, Position, Stamp};
+pub use log::{
+    AsOf, Identity, Locked, Log, Loss, Machine, OpenError, Policy, ReadError, Segment, Takeover, Unwritable,
+};

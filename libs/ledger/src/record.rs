@@ -6,7 +6,7 @@ use daybook_metadata::{FormatError, Item, Revision, Txn, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::entry::Header;
-use crate::ids::{BookieId, EntryId, Epoch, LedgerId, LogId, Position, Stamp};
+use crate::ids::{BookieId, EntryId, Epoch, Generation, LedgerId, LogId, Position, Stamp};
 
 /// Every record lies under this, and bookies follow all of it.
 pub const PREFIX: &str = "ledgers/";
@@ -22,6 +22,11 @@ pub fn key(log: &LogId, number: u64) -> String {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
+    /// With the revision that creates the record, this gives the ledger's id,
+    pub generation: Generation,
+    /// unless a restore has created the record again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<LedgerId>,
     /// The writer's epoch.
     pub epoch: Epoch,
     pub first: Position,
@@ -122,7 +127,8 @@ pub struct Ledger {
 impl Ledger {
     pub fn decode(item: &Item) -> Result<Self, FormatError> {
         let record = Record::decode(item)?.value;
-        Ok(Self { id: LedgerId::at(item.created), key: item.key.clone(), revision: item.modified, record })
+        let id = record.id.unwrap_or(LedgerId::at(record.generation, item.created));
+        Ok(Self { id, key: item.key.clone(), revision: item.modified, record })
     }
 
     /// Adds to `txn` the writing of `self.record`, on condition that nobody has written it since it was read.

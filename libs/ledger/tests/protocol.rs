@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use bytes::{Buf, Bytes};
 use daybook_ledger::protocol::{
-    self, Answer, Call, CallId, DecodeError, HandshakeError, Health, Holding, Read, Refusal, Request, Response, Seek,
+    self, Answer, Call, CallId, DecodeError, Disk, DiskState, HandshakeError, Health, Holding, Need, Read, Refusal,
+    Request, Response, Room, Seek,
 };
 use daybook_ledger::{BookieId, Entry, EntryError, EntryId, Header, LedgerId, Payload, Position, Stamp};
 use daybook_metadata::ClusterId;
@@ -31,15 +32,30 @@ fn entry(id: u32, bytes: usize) -> Entry {
 
 fn requests() -> Vec<Request> {
     let read = |from| Call::Read(Read { ledger: LEDGER, from, until: EntryId(9), max_bytes: 100 });
-    let calls = [Call::Ping, Call::Probe(LEDGER), Call::Fence(LEDGER), Call::Fill(vec![entry(3, 5), entry(4, 2000)])];
+    let calls = [
+        Call::Ping,
+        Call::Probe(LEDGER),
+        Call::Fence(LEDGER),
+        Call::Disks,
+        Call::List(LEDGER),
+        Call::Fill(vec![entry(3, 5), entry(4, 2000)]),
+    ];
     let reads = [Seek::Entry(EntryId(1)), Seek::Position(Position(2)), Seek::Stamp(Stamp(-3))].map(read);
     let calls = calls.into_iter().chain(reads).map(|call| Request::Call(CallId(8), call));
-    calls.chain([Request::Add(entry(3, 0)), Request::Add(entry(4, 2000))]).collect()
+    calls.chain([Request::Add(entry(3, 0), Need::Essential), Request::Add(entry(4, 2000), Need::Ordinary)]).collect()
 }
 
 fn responses() -> Vec<Response> {
     let answers = [
-        Ok(Answer::Health(Health { writable: true, free_bytes: 5 })),
+        Ok(Answer::Disks(vec![Disk {
+            path: "/data".into(),
+            used_bytes: 9,
+            total_bytes: 10,
+            state: DiskState::Warning,
+        }])),
+        Ok(Answer::Ledgers(vec![(LEDGER, Holding { entries: EntryId(2), fenced: false })])),
+        Err(Refusal::Full),
+        Ok(Answer::Health(Health { room: Room::Reserve, free_bytes: 5 })),
         Ok(Answer::Holding(Holding { entries: EntryId(6), fenced: true })),
         Ok(Answer::Entries(vec![entry(3, 5), entry(4, 5)])),
         Err(Refusal::Missing),

@@ -14,6 +14,7 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
     let copies = topic.replication_factor as usize;
     let config = PartitionConfig {
         policy: Policy {
+            essential: false,
             copies,
             minimum_copies: settings.min_insync_replicas.min(copies),
             roll_bytes: settings.segment_bytes,

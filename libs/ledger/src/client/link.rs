@@ -15,7 +15,9 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::entry::Entry;
 use crate::ids::{EntryId, LedgerId};
-use crate::protocol::{Answer, Call, CallId, FRAME_TARGET_BYTES, Health, MAX_FRAME_BYTES, Refusal, Request, Response};
+use crate::protocol::{
+    Answer, Call, CallId, FRAME_TARGET_BYTES, Health, MAX_FRAME_BYTES, Need, Refusal, Request, Response,
+};
 
 const PING_INTERVAL: Duration = Duration::from_millis(500);
 /// Intervals are counted, not timed, so that a pause of this process is not taken for the bookie's silence.
@@ -28,7 +30,7 @@ const PING: CallId = CallId(0);
 pub(crate) struct Session(u64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum CallError {
+pub enum CallError {
     #[error("it is not connected")]
     Down,
     #[error("it did not answer in time")]
@@ -74,12 +76,16 @@ impl Link {
         self.queued_bytes.load(Relaxed)
     }
 
-    /// Drops the entry if `session` is over, since the entries before it may not have arrived.
-    pub(crate) fn add(&self, session: Session, entry: &Entry) {
+    /// Drops the entry if `session` is over, since the entries before it may not have arrived. Every note is
+    /// essential, since a log cannot be trimmed without one.
+    pub(crate) fn add(&self, session: Session, entry: &Entry, need: Need) {
         let mut state = self.state.lock().unwrap();
         if state.up && state.session == session {
             self.queued_bytes.fetch_add(entry.payload.len(), Relaxed);
-            self.push(&mut state, Request::Add(entry.clone()));
+            self.push(
+                &mut state,
+                Request::Add(entry.clone(), if entry.header.is_note() { Need::Essential } else { need }),
+            );
         }
     }
 
@@ -127,7 +133,7 @@ impl Link {
             self.queued.notified().await;
             std::mem::swap(&mut requests, &mut self.state.lock().unwrap().queue);
             for request in requests.drain(..) {
-                if let Request::Add(entry) = &request {
+                if let Request::Add(entry, _) = &request {
                     self.queued_bytes.fetch_sub(entry.payload.len(), Relaxed);
                 }
                 request.encode(&mut frame);

@@ -1,10 +1,14 @@
 //! One process's way to all bookies: the connections, what is known of each bookie, and the budgets that its logs share.
 
+mod dialer;
 mod link;
 mod placement;
 mod pool;
 mod read_ahead;
 mod reader;
+mod remote;
+mod rounds;
+mod survey;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -14,17 +18,23 @@ use daybook_metadata::{ClusterId, SharedStore};
 use daybook_transport::SharedTransport;
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use link::{CallError, Session};
-pub use pool::KnownBookie;
-pub(crate) use pool::{Pool, Remote, Route, Sink};
+use self::dialer::Dialer;
+use self::rounds::Rounds;
+use crate::protocol::Need;
+pub use link::CallError;
+pub(crate) use link::Session;
+pub(crate) use pool::{Pool, Route, Sink, Spread};
 pub(crate) use read_ahead::ReadAhead;
-pub(crate) use reader::{Source, Unreadable};
+pub(crate) use reader::Source;
+pub use reader::Unreadable;
+pub(crate) use remote::Remote;
+pub use remote::{KnownBookie, Presence};
 
 #[derive(Clone, Debug)]
 pub struct ClientConfig {
     /// Reads go to a bookie in this zone where they can.
     pub zone: Option<String>,
-    /// A member that has not caught up for this long is rolled out.
+    /// A member that has not caught up, or has been away, for this long is rolled out.
     pub max_lag: Duration,
     /// So is a bookie that lacks this many committed bytes, over all logs.
     pub max_lag_bytes: usize,
@@ -58,6 +68,7 @@ pub(crate) struct Shared {
     pub(crate) store: SharedStore,
     pub(crate) pool: Arc<Pool>,
     pub(crate) read_ahead: ReadAhead,
+    pub(crate) rounds: Rounds,
     pub(crate) uncommitted_bytes: AtomicUsize,
     random: Mutex<fastrand::Rng>,
     _following: AbortOnDropHandle<()>,
@@ -72,25 +83,27 @@ impl Client {
         cluster: ClusterId,
         random: fastrand::Rng,
     ) -> Self {
-        let (pool, following) = Pool::start(store.clone(), transport, cluster).await;
+        let pool = Arc::new(Pool::default());
+        let following = Dialer { pool: pool.clone(), transport, cluster }.start(store.clone()).await;
         Self(Arc::new(Shared {
             read_ahead: ReadAhead::new(config.read_ahead_bytes),
             config,
             store,
             pool,
+            rounds: Rounds::default(),
             uncommitted_bytes: AtomicUsize::new(0),
             random: Mutex::new(random),
             _following: following,
         }))
     }
 
-    /// In order of id.
+    /// Those that are not retired, in order of id.
     pub fn bookies(&self) -> Vec<KnownBookie> {
-        self.0.pool.known()
+        self.0.pool.all().iter().map(|remote| remote.known()).collect()
     }
 
     pub fn writable_bookies(&self) -> usize {
-        self.0.pool.writable()
+        self.0.pool.writable(Need::Ordinary)
     }
 
     /// Whether too many committed bytes are kept for one bookie: by writers, or, since a roll ends a writer but not what

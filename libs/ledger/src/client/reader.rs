@@ -27,7 +27,7 @@ pub(crate) struct Source {
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("no bookie can serve ledger {ledger}{causes}")]
-pub(crate) struct Unreadable {
+pub struct Unreadable {
     ledger: LedgerId,
     causes: String,
 }
@@ -55,6 +55,10 @@ impl Source {
 
     pub(crate) fn until(&self) -> EntryId {
         self.until
+    }
+
+    pub(crate) fn reaches_beyond(&self, other: &Self) -> bool {
+        self.holders.iter().any(|holder| other.holders.iter().all(|asked| asked.id != holder.id))
     }
 
     /// At least one entry, and no more once they come to `max_bytes`.

@@ -5,7 +5,9 @@ use std::time::Duration;
 use daybook_metadata::{Error, Item, KeyRange, Outcome, Revision, SharedStore, Stored, Txn, Value};
 
 use crate::chain::{self, Chain};
-use crate::ids::{Epoch, LedgerId, LogId, Position};
+use crate::client::Client;
+use crate::era::{self, Witness};
+use crate::ids::{Epoch, Generation, LedgerId, LogId, Position};
 use crate::record::{self, Ledger, Record, State};
 
 const RETRY_DELAY: Duration = Duration::from_millis(100);
@@ -15,6 +17,8 @@ const RETRY_DELAY: Duration = Duration::from_millis(100);
 pub(super) enum Lost {
     #[error("the log has another owner, or has been deleted")]
     Displaced,
+    #[error("{}", .0.explain())]
+    Frozen(Witness),
     #[error(transparent)]
     Metadata(#[from] Error),
 }
@@ -32,17 +36,18 @@ pub(super) struct Claim {
     log: LogId,
     version: Revision,
     chain: Chain,
+    era: era::Known,
     random: fastrand::Rng,
 }
 
 impl Claim {
     /// Reads the chain, and its ledgers in order as of the same revision.
-    pub(super) async fn read(
-        store: SharedStore,
-        log: LogId,
-        epoch: Epoch,
-        random: fastrand::Rng,
-    ) -> Result<(Self, Vec<Ledger>), Lost> {
+    pub(super) async fn read(client: &Client, log: LogId, epoch: Epoch) -> Result<(Self, Vec<Ledger>), Lost> {
+        let store = client.0.store.clone();
+        let era = client.0.rounds.era(&*store).await?;
+        if let Some(witness) = era.era.frozen {
+            return Err(Lost::Frozen(witness));
+        }
         let page = store.range(&KeyRange::key(&chain::key(&log)), 1, None).await?;
         let Stored { value: chain, modified: version, .. } = still_at(epoch, page.items.first())?;
         let mut ledgers = Vec::new();
@@ -52,12 +57,20 @@ impl Claim {
             }
         }
         ledgers.retain(|ledger| ledger.record.state != State::Deleted);
-        Ok((Self { store, log, version, chain, random }, ledgers))
+        Ok((Self { store, log, version, chain, era, random: client.random() }, ledgers))
     }
 
     /// Where the last closed ledger ends.
     pub(super) fn end(&self) -> Position {
         self.chain.end
+    }
+
+    pub(super) fn version(&self) -> Revision {
+        self.version
+    }
+
+    pub(super) fn generation(&self) -> Generation {
+        self.era.era.generation
     }
 
     /// Asks once whether the chain is as this owner left it.
@@ -86,7 +99,7 @@ impl Claim {
         let (key, opened_key) = (chain::key(&self.log), record::key(&self.log, self.chain.ledgers));
         let count = self.chain.ledgers + u64::from(open.is_some());
         let next = Chain { end, ledgers: count, token: self.random.u64(..), ..self.chain.clone() };
-        let mut txn = Txn::new().if_unchanged(&key, self.version).put(&key, &next);
+        let mut txn = Txn::new().guard(self.era.guard()).if_unchanged(&key, self.version).put(&key, &next);
         txn = ledgers.iter().fold(txn, |txn, ledger| ledger.write(txn));
         if let Some(record) = &open {
             txn = txn.put(&opened_key, record);
@@ -95,14 +108,23 @@ impl Claim {
         let revision = match patiently(|| self.store.transact(&txn)).await? {
             Outcome::Applied(revision) => revision,
             Outcome::Refused => match still_at(self.chain.epoch, self.get(&key).await?.as_ref())? {
-                found if found.modified == self.version => return Ok(Changed::RecordMoved),
+                found if found.modified == self.version => return self.explain_refusal().await,
                 found if found.value == next => found.modified,
                 _ => return Err(Lost::Displaced),
             },
         };
         (self.version, self.chain) = (revision, next);
         ledgers.iter_mut().for_each(|ledger| ledger.revision = revision);
-        Ok(Changed::Yes(open.map(|record| Ledger { id: LedgerId::at(revision), key: opened_key, revision, record })))
+        let id = LedgerId::at(self.generation(), revision);
+        Ok(Changed::Yes(open.map(|record| Ledger { id, key: opened_key, revision, record })))
+    }
+
+    /// Which other guard failed, when the chain's did not.
+    async fn explain_refusal(&self) -> Result<Changed, Lost> {
+        match patiently(|| era::read(&*self.store)).await? {
+            now if now == self.era => Ok(Changed::RecordMoved),
+            now => Err(now.era.frozen.map_or(Lost::Displaced, Lost::Frozen)),
+        }
     }
 
     async fn get(&self, key: &str) -> Result<Option<Item>, Error> {

@@ -18,7 +18,7 @@ use super::{Machine, Shared};
 use crate::client::{Remote, Sink};
 use crate::ids::{EntryId, Position};
 use crate::metrics;
-use crate::protocol::Call;
+use crate::protocol::{Call, Need};
 use crate::record::{Copy, Ledger, Record, State};
 
 const BUSY_TICK: Duration = Duration::from_millis(200);
@@ -27,7 +27,8 @@ const QUIET_TICK: Duration = Duration::from_secs(10);
 const DRAIN: Duration = Duration::from_millis(100);
 /// The pause after a step that got nowhere.
 const SETBACK: Duration = Duration::from_millis(200);
-const TRIM_LEDGERS: usize = 32;
+/// The most closed records that one transaction changes.
+const MAX_RECORDS: usize = 32;
 
 pub(super) async fn run<M: Machine>(shared: Arc<Shared<M>>, claim: Claim) {
     let mut helm = Helm { random: shared.client.random(), shared: &shared, claim };
@@ -39,7 +40,7 @@ pub(super) async fn run<M: Machine>(shared: Arc<Shared<M>>, claim: Claim) {
     match ended {
         Ok(()) => {}
         Err(Lost::Displaced) => tracing::debug!(log = ?shared.identity.name, "a log has moved on"),
-        Err(Lost::Metadata(error)) => tracing::error!(log = ?shared.identity.name, "a log has stopped: {error}"),
+        Err(lost) => tracing::error!(log = ?shared.identity.name, "a log has stopped: {lost}"),
     }
     shared.end();
 }
@@ -100,8 +101,10 @@ impl<M: Machine> Helm<'_, M> {
                 Some(Step::Open) => self.open().await?,
                 Some(Step::Roll(reason)) => self.roll(reason).await?,
                 Some(Step::Trim(count)) => self.trim(count).await?,
+                Some(Step::Restate) => self.restate().await?,
                 Some(Step::End) => return Ok(()),
             };
+            self.shared.lock().version = self.claim.version();
             if !progressed {
                 sleep(SETBACK).await;
             }
@@ -158,9 +161,13 @@ impl<M: Machine> Helm<'_, M> {
     }
 
     fn place(&mut self, first: Position) -> Option<(Record, Vec<Arc<Remote>>)> {
-        let policy = self.shared.lock().policy;
-        let ensemble = self.shared.client.0.pool.place(policy.copies, policy.minimum_copies, &[], &mut self.random)?;
+        let (policy, pool) = (self.shared.lock().policy, &self.shared.client.0.pool);
+        let mut place = |need| pool.place(policy.copies, policy.minimum_copies, need, &[], &mut self.random);
+        // Full bookies still take the first note, which is all that a trim is waiting for.
+        let ensemble = place(policy.need()).or_else(|| place(Need::Essential))?;
         let record = Record {
+            generation: self.claim.generation(),
+            id: None,
             epoch: self.shared.identity.epoch,
             first,
             ensemble: ensemble.iter().map(|member| member.id).collect(),
@@ -182,10 +189,11 @@ impl<M: Machine> Helm<'_, M> {
             return;
         }
         state.open = None;
+        state.may_misstate |= closed.as_ref().is_some_and(|closed| !state.policy.is_stated_in(&closed.ledger.record));
         state.closed.extend(closed);
         if let Some((ledger, ensemble)) = opened {
             let route = client.0.pool.route(ledger.id, Arc::downgrade(self.shared) as Weak<dyn Sink>);
-            let writer = Writer::new(client.clone(), ledger, ensemble, route, now);
+            let writer = Writer::new(client.clone(), state.policy.need(), ledger, ensemble, route, now);
             let open = Open { writer, lookout: Lookout::new(now, &mut self.random), rolling: false };
             state.begin(open, identity.log.as_str(), &identity.name);
         }
@@ -193,12 +201,39 @@ impl<M: Machine> Helm<'_, M> {
     }
 
     async fn trim(&mut self, count: usize) -> Result<bool, Lost> {
-        let known: Vec<_> = self.shared.lock().closed.iter().take(count.min(TRIM_LEDGERS)).cloned().collect();
-        // Holders write to closed records, so those in memory are likely to be stale.
-        let mut ledgers = try_join_all(known.iter().map(|closed| self.claim.refresh(&closed.ledger))).await?;
+        let known: Vec<_> = self.shared.lock().closed.iter().take(count.min(MAX_RECORDS)).cloned().collect();
+        let mut ledgers = self.refresh(&known).await?;
         ledgers.iter_mut().for_each(|ledger| ledger.record.delete());
         let Changed::Yes(_) = self.claim.change(&mut ledgers, self.claim.end(), None).await? else { return Ok(false) };
         self.shared.lock().closed.drain(..ledgers.len());
         Ok(true)
+    }
+
+    async fn restate(&mut self) -> Result<bool, Lost> {
+        let (policy, known) = {
+            let state = &mut *self.shared.lock();
+            let misstated = state.closed.iter().filter(|closed| !state.policy.is_stated_in(&closed.ledger.record));
+            let known: Vec<_> = misstated.take(MAX_RECORDS).cloned().collect();
+            state.may_misstate = !known.is_empty();
+            (state.policy, known)
+        };
+        if known.is_empty() {
+            return Ok(true);
+        }
+        let mut ledgers = self.refresh(&known).await?;
+        for Ledger { record, .. } in &mut ledgers {
+            (record.copies, record.minimum_copies) = (policy.copies, policy.minimum_copies);
+        }
+        let Changed::Yes(_) = self.claim.change(&mut ledgers, self.claim.end(), None).await? else { return Ok(false) };
+        let mut state = self.shared.lock();
+        for ledger in ledgers {
+            state.update(ledger);
+        }
+        Ok(true)
+    }
+
+    /// Holders and the auditor write to closed records, so those in memory are likely to be stale.
+    async fn refresh(&self, known: &[Closed]) -> Result<Vec<Ledger>, Lost> {
+        try_join_all(known.iter().map(|closed| self.claim.refresh(&closed.ledger))).await
     }
 }

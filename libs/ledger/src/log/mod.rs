@@ -8,6 +8,7 @@
 
 mod claim;
 mod driver;
+mod loss;
 mod note;
 mod read;
 mod recovery;
@@ -24,6 +25,7 @@ use bytes::Bytes;
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use loss::Loss;
 pub use read::ReadError;
 pub use takeover::{OpenError, Takeover};
 
@@ -33,8 +35,8 @@ use self::writer::Draft;
 use crate::client::{Client, Sink};
 use crate::entry::{MAX_PAYLOAD_BYTES, Payload};
 use crate::ids::{BookieId, EntryId, Epoch, LedgerId, LogId, Position, Stamp};
-use crate::protocol::Refusal;
-use crate::record::Extent;
+use crate::protocol::{Need, Refusal};
+use crate::record::{Extent, Record};
 
 /// The state that an application derives from its log. Its methods run under the log's lock, so they must be quick.
 pub trait Machine: Send + 'static {
@@ -70,6 +72,8 @@ pub struct Policy {
     pub minimum_copies: usize,
     pub roll_bytes: u64,
     pub roll_age: Duration,
+    /// Its entries may use a full bookie's reserve.
+    pub essential: bool,
 }
 
 /// One ledger of the log, as far as it is committed.
@@ -117,7 +121,7 @@ impl<M: Machine> Log<M> {
         machine: M,
         policy: Policy,
     ) -> Self {
-        let state = Mutex::new(State::new(client.clone(), machine, policy.checked(), closed, claim.end()));
+        let state = Mutex::new(State::new(client.clone(), machine, policy.checked(), closed, &claim));
         let (steer, tend, ended) = Default::default();
         let shared = Arc::new(Shared { client, identity, state, steer, tend, ended });
         Self { _driver: AbortOnDropHandle::new(tokio::spawn(driver::run(shared.clone(), claim))), shared }
@@ -155,6 +159,14 @@ impl<M: Machine> Drop for Log<M> {
 }
 
 impl Policy {
+    fn need(&self) -> Need {
+        if self.essential { Need::Essential } else { Need::Ordinary }
+    }
+
+    fn is_stated_in(&self, record: &Record) -> bool {
+        (record.copies, record.minimum_copies) == (self.copies, self.minimum_copies)
+    }
+
     fn checked(self) -> Self {
         assert!((1..=self.copies).contains(&self.minimum_copies), "{self:?} has an impossible minimum");
         self
@@ -196,16 +208,17 @@ impl<M: Machine> Locked<'_, M> {
 
     /// How many copies an entry appended now can be expected to get.
     pub fn copies(&self) -> usize {
+        let need = self.state.policy.need();
         match &self.state.open {
-            Some(open) => open.writer.ensemble().filter(|member| member.is_healthy()).count(),
-            None => self.state.policy.copies.min(self.shared.client.0.pool.healthy()),
+            Some(open) => open.writer.ensemble().filter(|member| member.is_healthy(need)).count(),
+            None => self.state.policy.copies.min(self.shared.client.0.pool.healthy(need).bookies),
         }
     }
 
     /// Whether [`Self::append`] may be called with a payload of this size.
     pub fn admits(&self, bytes: usize) -> Result<(), Unwritable> {
         let client = &self.shared.client.0;
-        let (writable, minimum) = (client.pool.writable(), self.state.policy.minimum_copies);
+        let (writable, minimum) = (client.pool.writable(self.state.policy.need()), self.state.policy.minimum_copies);
         // A log that waits for nothing is let through, so that those which are stuck cannot stop the rest.
         let backlog = self.state.uncommitted_bytes > 0
             && client.uncommitted_bytes.load(Relaxed) > client.config.max_uncommitted_bytes;
@@ -229,8 +242,9 @@ impl<M: Machine> Locked<'_, M> {
         }
     }
 
-    /// A change of copies takes effect with the next ledger, which it brings about.
+    /// A change of copies brings about a new ledger, and is written into the closed records for repair to act on.
     pub fn set_policy(&mut self, policy: Policy) {
+        self.state.may_misstate |= policy != self.state.policy;
         self.state.policy = policy.checked();
         self.shared.tend.notify_one();
     }

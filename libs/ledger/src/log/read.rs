@@ -2,17 +2,19 @@
 
 use std::sync::MutexGuard;
 
+use daybook_metadata::Guard;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use super::claim::{self, Lost};
-use super::state::{Life, State};
+use super::state::{Closed, Life, State};
 use super::{Log, Machine};
 use crate::chain;
 use crate::client::{Source, Unreadable};
 use crate::entry::Entry;
 use crate::ids::{Position, Stamp};
 use crate::protocol::{Call, Seek};
+use crate::record::Ledger;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReadError {
@@ -27,34 +29,45 @@ pub enum ReadError {
 
 impl<M: Machine> Log<M> {
     /// The entry that holds `from`, and as many after it as keep the payloads within `max_bytes`; none at the commit
-    /// point. Notes are left out. What comes next is read ahead, if it lies below `ahead_until`.
+    /// point. Notes are left out, and so are positions whose loss has been accepted. What comes next is read ahead, if
+    /// it lies below `ahead_until`.
     pub async fn read(&self, from: Position, max_bytes: usize, ahead_until: Position) -> Result<Vec<Entry>, ReadError> {
-        let (source, end) = {
-            let state = self.readable()?;
-            if from < state.start() {
-                return Err(ReadError::Trimmed);
+        loop {
+            let (source, segment) = {
+                let state = self.readable()?;
+                if from < state.start() {
+                    return Err(ReadError::Trimmed);
+                }
+                let after = state.closed.partition_point(|closed| closed.extent.end <= from);
+                let mut later = (after..).map_while(|index| state.source(index));
+                match later.find(|(_, segment)| from.max(segment.first) < segment.extent.end) {
+                    Some(found) => found,
+                    None => return Ok(Vec::new()),
+                }
+            };
+            let (from, ahead_until) = (from.max(segment.first), ahead_until.min(segment.extent.end));
+            match self.shared.client.0.read_ahead.read(source.clone(), from, max_bytes, ahead_until).await {
+                Ok(entries) => return Ok(entries),
+                Err(error) => self.look_elsewhere(&source, from, &error).await?,
             }
-            let index = state.closed.partition_point(|closed| closed.extent.end <= from);
-            match state.source(index) {
-                Some((source, extent)) if from < extent.end => (source, extent.end),
-                _ => return Ok(Vec::new()),
-            }
-        };
-        let read = self.shared.client.0.read_ahead.read(source, from, max_bytes, ahead_until.min(end)).await;
-        read.map_err(|error| self.explain(from, &error))
+        }
     }
 
     /// The first committed entry whose stamp is at least `stamp`.
     pub async fn find(&self, stamp: Stamp) -> Result<Option<Entry>, ReadError> {
         let stamp = stamp.max(Stamp(Stamp::NONE.0 + 1));
-        let found: Option<(Source, Position)> = {
-            let state = self.readable()?;
-            let segment = state.segments().enumerate().find(|(_, segment)| segment.extent.stamp >= stamp);
-            segment.and_then(|(index, segment)| Some((state.source(index)?.0, segment.first)))
-        };
-        let Some((source, first)) = found else { return Ok(None) };
-        let entries = source.read(Seek::Stamp(stamp), 0).await.map_err(|error| self.explain(first, &error))?;
-        Ok(entries.into_iter().next())
+        loop {
+            let found = {
+                let state = self.readable()?;
+                let index = state.segments().position(|segment| segment.extent.stamp >= stamp);
+                index.and_then(|index| state.source(index))
+            };
+            let Some((source, segment)) = found else { return Ok(None) };
+            match source.read(Seek::Stamp(stamp), 0).await {
+                Ok(entries) => return Ok(entries.into_iter().next()),
+                Err(error) => self.look_elsewhere(&source, segment.first, &error).await?,
+            }
+        }
     }
 
     /// Succeeds only if, at some moment during the call, no later owner had written. Fencing stops a deposed owner's
@@ -74,12 +87,18 @@ impl<M: Machine> Log<M> {
                 }
             }
         }
-        let identity = &self.shared.identity;
-        let chain = self.shared.client.0.store.get(&chain::key(&identity.log)).await;
+        let (client, identity) = (&self.shared.client.0, &self.shared.identity);
+        let unavailable = |error: &dyn ToString| ReadError::Unavailable(error.to_string());
+        let (key, version) = (chain::key(&identity.log), self.readable()?.version);
+        let unchanged = client.rounds.holds(&*client.store, Guard::Modified(key.clone(), version));
+        if unchanged.await.map_err(|error| unavailable(&error))? {
+            return Ok(());
+        }
+        let chain = client.store.get(&key).await;
         match chain.map_err(Lost::from).and_then(|item| claim::still_at(identity.epoch, item.as_ref())) {
             Ok(_) => Ok(()),
             Err(Lost::Displaced) => Err(ReadError::Ended),
-            Err(Lost::Metadata(error)) => Err(ReadError::Unavailable(error.to_string())),
+            Err(lost) => Err(unavailable(&lost)),
         }
     }
 
@@ -87,12 +106,35 @@ impl<M: Machine> Log<M> {
         Some(self.shared.lock()).filter(|state| state.life != Life::Ended).ok_or(ReadError::Ended)
     }
 
-    /// A read may have failed because its ledger was deleted meanwhile.
-    fn explain(&self, position: Position, error: &Unreadable) -> ReadError {
-        match self.readable() {
-            Ok(state) if position < state.start() => ReadError::Trimmed,
-            Ok(_) => ReadError::Unavailable(error.to_string()),
-            Err(ended) => ended,
+    /// After a failed read of `position`, succeeds if repair has moved the ledger to a bookie that was not asked.
+    async fn look_elsewhere(&self, asked: &Source, position: Position, error: &Unreadable) -> Result<(), ReadError> {
+        let key = self.readable()?.closed(asked.ledger()).map(|closed| closed.ledger.key.clone());
+        let stored = match key {
+            Some(key) => self.shared.client.0.store.get(&key).await.ok(),
+            None => None,
+        };
+        let mut state = self.readable()?;
+        if position < state.start() {
+            return Err(ReadError::Trimmed);
         }
+        if let Some((stored, known)) = stored.zip(state.closed(asked.ledger())) {
+            match stored.and_then(|item| Closed::new(Ledger::decode(&item).ok()?)) {
+                Some(closed) if closed.extent == known.extent => {
+                    let moved = closed.source(&self.shared.client).reaches_beyond(asked);
+                    state.update(closed.ledger);
+                    if moved {
+                        return Ok(());
+                    }
+                }
+                _ if known.extent.end <= state.trim_before => {}
+                // A later owner has trimmed it, or a person has given it up.
+                _ => {
+                    drop(state);
+                    self.shared.end();
+                    return Err(ReadError::Ended);
+                }
+            }
+        }
+        Err(ReadError::Unavailable(error.to_string()))
     }
 }

@@ -16,7 +16,7 @@ use crate::client::{CallError, Client, Source};
 use crate::entry::Header;
 use crate::ids::{BookieId, EntryId, Position};
 use crate::metrics;
-use crate::protocol::{Call, FRAME_TARGET_BYTES, Refusal, Seek};
+use crate::protocol::{Call, FRAME_TARGET_BYTES, Need, Refusal, Seek};
 use crate::record::{Copy, Extent, Ledger, Record};
 
 /// How long members beyond those needed are waited for. Each that answers is a copy that need not be made.
@@ -49,7 +49,7 @@ pub(super) async fn recover(client: &Client, claim: &mut Claim, ledger: Ledger) 
     Ok(ledger)
 }
 
-async fn write(claim: &mut Claim, ledger: &mut Ledger, end: Position) -> Result<(), OpenError> {
+pub(super) async fn write(claim: &mut Claim, ledger: &mut Ledger, end: Position) -> Result<(), OpenError> {
     match claim.change(std::slice::from_mut(ledger), end, None).await? {
         Changed::Yes(_) => Ok(()),
         Changed::RecordMoved => Err(OpenError::Unavailable(format!("the record of ledger {} changed", ledger.id))),
@@ -78,7 +78,7 @@ async fn fence(client: &Client, ledger: &Ledger) -> (BTreeMap<BookieId, EntryId>
 }
 
 /// With this many copies an end stands as firmly as a committed entry.
-fn copies_needed(record: &Record) -> usize {
+pub(super) fn copies_needed(record: &Record) -> usize {
     record.minimum_copies.max(record.blocking_minority())
 }
 
@@ -179,7 +179,9 @@ impl Recovery<'_> {
             return Ok(Some(listed));
         }
         let listed: Vec<_> = holders.keys().copied().collect();
-        let Some(placed) = self.client.0.pool.place(1, 1, &listed, &mut self.client.random()) else { return Ok(None) };
+        let Some(placed) = self.client.0.pool.place(1, 1, Need::Essential, &listed, &mut self.client.random()) else {
+            return Ok(None);
+        };
         holders.insert(placed[0].id, Copy::Incomplete);
         write(claim, &mut self.ledger, claim.end()).await?;
         Ok(Some(placed[0].id))

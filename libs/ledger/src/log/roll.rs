@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Policy;
 use super::writer::{Outlook, Writer};
-use crate::client::Client;
+use crate::client::{Client, Presence, Spread};
 
 /// A member that is back within this time resumes, and costs no roll.
 const BLIP: Duration = Duration::from_millis(200);
@@ -24,7 +24,7 @@ pub(super) enum Reason {
     Size,
     Age,
     MemberLost,
-    /// More copies have become possible, or the policy asks for others.
+    /// More copies or more zones have become possible, a member is draining, or the policy asks for other copies.
     Ensemble,
     /// Only a closed ledger can be deleted.
     Trim,
@@ -89,15 +89,17 @@ impl Lookout {
         if written {
             self.active = (writer.sent.entries.0, now);
         }
-        let record = &writer.ledger.record;
-        let size = record.ensemble.len();
-        let optional = if now - self.active.1 >= client.0.config.idle_close && writer.committed == writer.sent {
+        let (record, config) = (&writer.ledger.record, &client.0.config);
+        let quiet_for = if writer.committed == writer.sent { now - self.active.1 } else { Duration::ZERO };
+        let is_long_gone = |presence| matches!(presence, Presence::Away(since) if now - since >= config.max_lag);
+        let lost = outlook.fed < record.ensemble.len() || writer.ensemble().any(|it| is_long_gone(it.presence()));
+        let improvable = client.0.pool.healthy(policy.need()).improves_on(Spread::of(writer.ensemble()), policy.copies);
+        // Repair works only on closed ledgers, and a quiet log has no use for another.
+        let optional = if quiet_for >= config.idle_close || (quiet_for >= config.max_lag && (lost || improvable)) {
             Some(Reason::Idle)
-        } else if outlook.fed < size {
+        } else if lost {
             Some(Reason::MemberLost)
-        } else if (record.copies, record.minimum_copies) != (policy.copies, policy.minimum_copies)
-            || (has_data(writer) && size < policy.copies.min(client.0.pool.healthy()))
-        {
+        } else if !policy.is_stated_in(record) || (improvable && has_data(writer)) {
             Some(Reason::Ensemble)
         } else if now - self.opened >= policy.roll_age && has_data(writer) {
             Some(Reason::Age)
@@ -123,8 +125,8 @@ fn has_lost_quorum(writer: &Writer, outlook: &Outlook, policy: &Policy, client: 
         return false;
     }
     // When every bookie is slow, sending everything again would only slow them further.
-    let slow = writer.laggards().filter(|remote| remote.is_healthy()).count();
-    let replaceable = pool.healthy() >= slow + policy.minimum_copies;
+    let slow = writer.laggards().filter(|remote| remote.is_healthy(policy.need())).count();
+    let replaceable = pool.healthy(policy.need()).bookies >= slow + policy.minimum_copies;
     if replaceable {
         writer.laggards().for_each(|remote| pool.shun(remote, "it has stopped syncing"));
     }

@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
+use daybook_metadata::Revision;
+
+use super::claim::Claim;
 use super::roll::{self, Lookout, Reason};
 use super::writer::{Draft, Writer};
 use super::{AsOf, Machine, Policy, Segment, note};
 use crate::client::{Client, Source};
-use crate::ids::{BookieId, EntryId, Position, Stamp};
+use crate::ids::{BookieId, EntryId, LedgerId, Position, Stamp};
+use crate::protocol::Need;
 use crate::record::{self, Copy, Extent, Ledger};
 
 /// A takeover reads what follows the latest note, so one is written after this many bytes,
@@ -54,6 +58,8 @@ pub(super) enum Step {
     Roll(Reason),
     /// Delete this many ledgers from the front.
     Trim(usize),
+    /// Write the policy into closed records that have another.
+    Restate,
     End,
 }
 
@@ -75,11 +81,17 @@ pub(super) struct State<M> {
     pub(super) trim_before: Position,
     /// The driver is looking at the members often, so an append need not wake it.
     pub(super) tended: bool,
+    /// A closed record may ask for other copies than the policy does.
+    pub(super) may_misstate: bool,
+    /// The chain's version, as of the last change that the driver has heard of.
+    pub(super) version: Revision,
 }
 
 impl<M: Machine> State<M> {
-    pub(super) fn new(client: Client, machine: M, policy: Policy, closed: Vec<Closed>, end: Position) -> Self {
+    pub(super) fn new(client: Client, machine: M, policy: Policy, closed: Vec<Closed>, claim: &Claim) -> Self {
         Self {
+            may_misstate: closed.iter().any(|closed| !policy.is_stated_in(&closed.ledger.record)),
+            version: claim.version(),
             client,
             machine,
             policy,
@@ -87,8 +99,8 @@ impl<M: Machine> State<M> {
             closed: closed.into(),
             open: None,
             waiting: VecDeque::new(),
-            committed: end,
-            next: end,
+            committed: claim.end(),
+            next: claim.end(),
             uncommitted_bytes: 0,
             bytes_until_note: NOTE_INTERVAL_BYTES,
             trim_before: Position(0),
@@ -168,25 +180,28 @@ impl<M: Machine> State<M> {
 
     pub(super) fn next_step(&self) -> Option<Step> {
         let finished = self.life == Life::Closing && self.committed == self.next;
-        let placeable = self.client.0.pool.writable() >= self.policy.minimum_copies;
+        let has_room = |need| self.client.0.pool.writable(need) >= self.policy.minimum_copies;
+        let placeable = has_room(self.policy.need());
         // The latest committed note must survive a trim. Failing another, a ledger is opened just to hold one.
         let mut segments = self.segments();
         let latest = segments.next_back();
         let trims_latest =
             latest.is_some_and(|latest| latest.first < latest.extent.end && latest.extent.end <= self.trim_before);
+        let needs_note = trims_latest && has_room(Need::Essential);
         let trimmable = segments.take_while(|segment| segment.extent.end <= self.trim_before);
         let trimmable = trimmable.filter(|_| self.trim_before > Position(0)).count();
 
         let step = match &self.open {
             None if finished => Some(Step::End),
-            None => (placeable && (trims_latest || !self.waiting.is_empty())).then_some(Step::Open),
+            None => (needs_note || (placeable && self.has_waiting())).then_some(Step::Open),
             Some(_) if finished => Some(Step::Roll(Reason::Closing)),
             Some(Open { writer, lookout, .. }) => {
                 let full = roll::is_full(writer, &self.policy).then_some(Reason::Size);
-                let trim = (trims_latest && writer.committed.entries > EntryId::FIRST).then_some(Reason::Trim);
-                lookout.verdict.or(full).or(trim).filter(|reason| placeable || !reason.opens_another()).map(Step::Roll)
+                let trim = (needs_note && writer.committed.entries > EntryId::FIRST).then_some(Reason::Trim);
+                lookout.verdict.or(full).filter(|reason| placeable || !reason.opens_another()).or(trim).map(Step::Roll)
             }
         };
+        let step = step.or(self.may_misstate.then_some(Step::Restate));
         // A trim goes first, so that a log that rolls without pause is still trimmed.
         if trimmable > 0 && !finished { Some(Step::Trim(trimmable)) } else { step }
     }
@@ -196,7 +211,7 @@ impl<M: Machine> State<M> {
         let closed = self.closed.iter().map(|closed| (&closed.ledger, closed.extent));
         let open = self.open.iter().map(|open| (&open.writer.ledger, open.writer.committed));
         let all = closed.chain(open.filter(|(_, extent)| extent.entries > EntryId::FIRST));
-        all.map(|(ledger, extent)| Segment { first: ledger.record.first, epoch: ledger.record.epoch, extent })
+        all.map(|(ledger, extent)| segment(ledger, extent))
     }
 
     pub(super) fn start(&self) -> Position {
@@ -204,10 +219,24 @@ impl<M: Machine> State<M> {
     }
 
     /// The ledger at `index` among the segments.
-    pub(super) fn source(&self, index: usize) -> Option<(Source, Extent)> {
-        match self.closed.get(index) {
-            Some(closed) => Some((closed.source(&self.client), closed.extent)),
-            None => self.open.as_ref().map(|open| (open.writer.source(), open.writer.committed)),
+    pub(super) fn source(&self, index: usize) -> Option<(Source, Segment)> {
+        if let Some(closed) = self.closed.get(index) {
+            return Some((closed.source(&self.client), segment(&closed.ledger, closed.extent)));
+        }
+        let Open { writer, .. } = self.open.as_ref().filter(|_| index == self.closed.len())?;
+        Some((writer.source(), segment(&writer.ledger, writer.committed)))
+    }
+
+    pub(super) fn closed(&self, ledger: LedgerId) -> Option<&Closed> {
+        self.closed.get(self.closed.binary_search_by_key(&ledger, |closed| closed.ledger.id).ok()?)
+    }
+
+    /// Takes in a closed ledger's record, if it is later than the one in memory.
+    pub(super) fn update(&mut self, ledger: Ledger) {
+        if let Ok(index) = self.closed.binary_search_by_key(&ledger.id, |closed| closed.ledger.id)
+            && self.closed[index].ledger.revision < ledger.revision
+        {
+            self.closed[index].ledger = ledger;
         }
     }
 
@@ -225,4 +254,8 @@ impl<M: Machine> State<M> {
             self.machine.end();
         }
     }
+}
+
+fn segment(ledger: &Ledger, extent: Extent) -> Segment {
+    Segment { first: ledger.record.first, epoch: ledger.record.epoch, extent }
 }

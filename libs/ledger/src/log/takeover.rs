@@ -32,6 +32,7 @@ impl From<Lost> for OpenError {
     fn from(lost: Lost) -> Self {
         match lost {
             Lost::Displaced => Self::Displaced,
+            Lost::Frozen(witness) => Self::Unavailable(witness.explain()),
             Lost::Metadata(error) if error.is_transient() => Self::Unavailable(error.to_string()),
             Lost::Metadata(error) => Self::Format(error.to_string()),
         }
@@ -59,9 +60,7 @@ pub struct Takeover {
 impl Takeover {
     /// Makes one attempt. The log must have been [assigned](crate::chain::assign) under `identity.epoch`.
     pub async fn begin(client: &Client, identity: Identity) -> Result<Self, OpenError> {
-        let store = client.0.store.clone();
-        let (mut claim, mut ledgers) =
-            Claim::read(store, identity.log.clone(), identity.epoch, client.random()).await?;
+        let (mut claim, mut ledgers) = Claim::read(client, identity.log.clone(), identity.epoch).await?;
         if let Some(open) = ledgers.pop_if(|last| last.record.state == State::Open) {
             ledgers.push(recovery::recover(client, &mut claim, open).await?);
         }

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::client::{Client, Remote, Route, Session, Source};
 use crate::entry::{Entry, Header, Payload};
 use crate::ids::{BookieId, EntryId, Position, Stamp};
-use crate::protocol::{Holding, Refusal};
+use crate::protocol::{Holding, Need, Refusal};
 use crate::record::{Extent, Ledger};
 
 /// A member that owes an answer for this long is asked what it has, in case something was lost on the way.
@@ -34,6 +34,7 @@ impl Draft {
 pub(super) struct Writer {
     pub(super) ledger: Ledger,
     client: Client,
+    need: Need,
     members: Vec<Member>,
     /// The last entries sent, back to the first that any member still needs, each with its own stamp.
     kept: VecDeque<(Entry, Stamp)>,
@@ -80,7 +81,14 @@ pub(super) struct Outlook {
 }
 
 impl Writer {
-    pub(super) fn new(client: Client, ledger: Ledger, ensemble: Vec<Arc<Remote>>, route: Route, now: Instant) -> Self {
+    pub(super) fn new(
+        client: Client,
+        need: Need,
+        ledger: Ledger,
+        ensemble: Vec<Arc<Remote>>,
+        route: Route,
+        now: Instant,
+    ) -> Self {
         let (empty, wait) = (Extent::empty(ledger.record.first), Wait { entries: EntryId::FIRST, since: now });
         let member = |remote: Arc<Remote>| Member {
             feed: Feed::Since(remote.writes.session()),
@@ -93,6 +101,7 @@ impl Writer {
         Self {
             ledger,
             client,
+            need,
             members: ensemble.into_iter().map(member).collect(),
             kept: VecDeque::new(),
             sent: empty,
@@ -120,7 +129,7 @@ impl Writer {
         let entry = Entry { header, payload: draft.payload };
         for member in &self.members {
             if let Feed::Since(Some(session)) = member.feed {
-                member.remote.writes.add(session, &entry);
+                member.remote.writes.add(session, &entry, self.need);
             }
         }
         self.sent = Extent::through(&header);
@@ -157,8 +166,10 @@ impl Writer {
 
     pub(super) fn rejected(&mut self, from: BookieId, refusal: Refusal) {
         let Some(member) = self.members.iter_mut().find(|member| member.remote.id == from) else { return };
-        if refusal != Refusal::Fenced {
-            self.client.0.pool.shun(&member.remote, &refusal.to_string());
+        match refusal {
+            Refusal::Fenced => {}
+            Refusal::Full => self.client.0.pool.deny_room(&member.remote, self.need),
+            _ => self.client.0.pool.shun(&member.remote, &refusal.to_string()),
         }
         member.stop();
         self.release();
@@ -207,7 +218,7 @@ impl Writer {
         if fed_in != Some(probe.session) || member.synced < probe.sent {
             member.feed = Feed::Since(Some(probe.session));
             for (entry, _) in self.kept.range((member.synced.0 - first_kept.0) as usize..) {
-                member.remote.writes.add(probe.session, entry);
+                member.remote.writes.add(probe.session, entry, self.need);
             }
         }
     }

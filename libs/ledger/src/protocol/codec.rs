@@ -3,7 +3,7 @@
 use bytes::{Buf, BufMut, TryGetError};
 use daybook_transport::{Frame, FrameBuilder};
 
-use super::{Answer, Call, CallId, Health, Holding, Read, Refusal, Request, Response, Seek};
+use super::{Answer, Call, CallId, Health, Holding, Need, Read, Refusal, Request, Response, Room, Seek};
 use crate::entry::{Entry, EntryError};
 use crate::ids::{EntryId, LedgerId, Position, Stamp};
 
@@ -15,6 +15,8 @@ pub enum DecodeError {
     UnknownTag(&'static str, u8),
     #[error("a list of entries is empty, or not consecutive in one ledger")]
     NotARun,
+    #[error("a list of disks is not valid")]
+    Disks,
     #[error(transparent)]
     Entry(#[from] EntryError),
 }
@@ -28,8 +30,8 @@ impl From<TryGetError> for DecodeError {
 impl Request {
     pub fn encode(&self, out: &mut FrameBuilder) {
         match self {
-            Self::Add(entry) => {
-                out.fields().put_u8(0);
+            Self::Add(entry, need) => {
+                out.fields().put_u8(if *need == Need::Ordinary { 0 } else { 2 });
                 put_entry(out, entry);
             }
             Self::Call(id, call) => {
@@ -42,8 +44,9 @@ impl Request {
     /// Takes the next message of a frame. Payloads are not verified.
     pub fn decode(from: &mut Frame) -> Result<Self, DecodeError> {
         match from.try_get_u8()? {
-            0 => Ok(Self::Add(Entry::take(from)?)),
+            0 => Ok(Self::Add(Entry::take(from)?, Need::Ordinary)),
             1 => Ok(Self::Call(CallId(from.try_get_u64_le()?), Call::decode(from)?)),
+            2 => Ok(Self::Add(Entry::take(from)?, Need::Essential)),
             tag => Err(DecodeError::UnknownTag("request", tag)),
         }
     }
@@ -66,6 +69,8 @@ impl Call {
                 out.fields().put_u32_le(read.max_bytes);
             }
             Self::Fill(entries) => put_run(out, 4, entries),
+            Self::Disks => out.fields().put_u8(5),
+            Self::List(after) => put_tagged(out, 6, after.0),
         }
     }
 
@@ -86,6 +91,8 @@ impl Call {
                 max_bytes: from.try_get_u32_le()?,
             })),
             4 => Ok(Self::Fill(run(from)?)),
+            5 => Ok(Self::Disks),
+            6 => Ok(Self::List(ledger_id(from)?)),
             tag => Err(DecodeError::UnknownTag("call", tag)),
         }
     }
@@ -130,24 +137,67 @@ impl Answer {
         match self {
             Self::Health(health) => {
                 put_tagged(out, 0, health.free_bytes);
-                out.fields().put_u8(health.writable.into());
+                out.fields().put_u8(health.room as u8);
             }
             Self::Holding(holding) => {
                 out.fields().put_u8(1);
-                out.fields().put_u32_le(holding.entries.0);
-                out.fields().put_u8(holding.fenced.into());
+                holding.encode(out);
             }
             Self::Entries(entries) => put_run(out, 2, entries),
+            Self::Disks(disks) => {
+                let json = serde_json::to_vec(disks).expect("it has no maps");
+                put_tagged(out, 3, json.len() as u64);
+                out.fields().put_slice(&json);
+            }
+            Self::Ledgers(ledgers) => {
+                put_tagged(out, 4, ledgers.len() as u64);
+                for (ledger, holding) in ledgers {
+                    out.fields().put_u64_le(ledger.0);
+                    holding.encode(out);
+                }
+            }
         }
     }
 
     fn decode(from: &mut Frame) -> Result<Self, DecodeError> {
         match from.try_get_u8()? {
-            0 => Ok(Self::Health(Health { free_bytes: from.try_get_u64_le()?, writable: from.try_get_u8()? != 0 })),
-            1 => Ok(Self::Holding(Holding { entries: entry_id(from)?, fenced: from.try_get_u8()? != 0 })),
+            0 => Ok(Self::Health(Health { free_bytes: from.try_get_u64_le()?, room: Room::decode(from)? })),
+            1 => Ok(Self::Holding(Holding::decode(from)?)),
             2 => Ok(Self::Entries(run(from)?)),
+            3 => {
+                let length = from.try_get_u64_le()?;
+                if length > from.remaining() as u64 {
+                    return Err(DecodeError::Truncated);
+                }
+                serde_json::from_slice(&from.copy_to_bytes(length as usize))
+                    .map(Self::Disks)
+                    .or(Err(DecodeError::Disks))
+            }
+            4 => {
+                let ledgers = (0..from.try_get_u64_le()?).map(|_| Ok((ledger_id(from)?, Holding::decode(from)?)));
+                ledgers.collect::<Result<_, _>>().map(Self::Ledgers)
+            }
             tag => Err(DecodeError::UnknownTag("answer", tag)),
         }
+    }
+}
+
+impl Holding {
+    fn encode(self, out: &mut FrameBuilder) {
+        out.fields().put_u32_le(self.entries.0);
+        out.fields().put_u8(self.fenced.into());
+    }
+
+    fn decode(from: &mut Frame) -> Result<Self, DecodeError> {
+        Ok(Self { entries: entry_id(from)?, fenced: from.try_get_u8()? != 0 })
+    }
+}
+
+impl Room {
+    fn decode(from: &mut Frame) -> Result<Self, DecodeError> {
+        let tag = from.try_get_u8()?;
+        let known = [Self::None, Self::Reserve, Self::Plenty].into_iter().find(|&room| room as u8 == tag);
+        known.ok_or(DecodeError::UnknownTag("room", tag))
     }
 }
 
@@ -158,6 +208,7 @@ impl Refusal {
             Self::Missing => 1,
             Self::Damaged => 2,
             Self::Unwritable => 3,
+            Self::Full => 4,
         });
     }
 
@@ -167,6 +218,7 @@ impl Refusal {
             1 => Ok(Self::Missing),
             2 => Ok(Self::Damaged),
             3 => Ok(Self::Unwritable),
+            4 => Ok(Self::Full),
             tag => Err(DecodeError::UnknownTag("refusal", tag)),
         }
     }

@@ -10,6 +10,8 @@ mod handshake;
 pub use codec::DecodeError;
 pub use handshake::{HandshakeError, VERSIONS, greet, welcome};
 
+use serde::{Deserialize, Serialize};
+
 use crate::entry::{Entry, MAX_PAYLOAD_BYTES};
 use crate::ids::{EntryId, LedgerId, Position, Stamp};
 
@@ -18,6 +20,7 @@ pub const FRAME_TARGET_BYTES: usize = 1 << 20;
 /// The most that one read may ask for, and one fill may carry, besides the entry that takes it past this.
 pub const MAX_READ_BYTES: usize = 8 << 20;
 pub const MAX_FRAME_BYTES: usize = FRAME_TARGET_BYTES + MAX_READ_BYTES + MAX_PAYLOAD_BYTES + 4096;
+pub const MAX_LISTED: usize = 16_384;
 
 /// Pairs an answer with its call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,7 +32,7 @@ pub enum Request {
     /// once it is on disk. One that the bookie already has, or that would leave a gap, is dropped unanswered: the
     /// writer finds out by [`Call::Probe`]. Entry 0 creates a ledger whose id is above the bookie's horizon; an
     /// unknown ledger at or below the horizon is as good as fenced.
-    Add(Entry),
+    Add(Entry, Need),
     Call(CallId, Call),
 }
 
@@ -49,7 +52,20 @@ pub enum Call {
     /// Recovery's copy of consecutive entries of one ledger, which it also fences. On a spare they need not join the
     /// prefix. Answered by [`Answer::Holding`] once all are synced. A ledger unknown to the bookie is created only
     /// above the horizon: otherwise the answer is [`Refusal::Missing`], until the bookie has seen itself in the record.
+    /// It may use the reserve.
     Fill(Vec<Entry>),
+    /// Answered by [`Answer::Disks`], as last measured.
+    Disks,
+    /// Answered by [`Answer::Ledgers`]: at most [`MAX_LISTED`] of those whose ids are above this one.
+    List(LedgerId),
+}
+
+/// How full a bookie may be, and still take an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Ordinary,
+    /// It may use the reserve: without it, space could not be freed or a reader could not go on.
+    Essential,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,13 +109,51 @@ pub enum Answer {
     Holding(Holding),
     /// Consecutive, synced, verified, and never none.
     Entries(Vec<Entry>),
+    Disks(Vec<Disk>),
+    /// In order of id, and empty only at the end.
+    Ledgers(Vec<(LedgerId, Holding)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Health {
-    /// It takes new ledgers.
-    pub writable: bool,
+    pub room: Room,
     pub free_bytes: u64,
+}
+
+/// Which entries a bookie takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Room {
+    None,
+    /// It is read-only, but for what is essential.
+    Reserve,
+    Plenty,
+}
+
+impl Room {
+    pub fn admits(self, need: Need) -> bool {
+        self == Self::Plenty || (self == Self::Reserve && need == Need::Essential)
+    }
+}
+
+/// One of a bookie's directories, and the filesystem under it. It travels as JSON, so that fields can be added.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Disk {
+    pub path: String,
+    pub used_bytes: u64,
+    pub total_bytes: u64,
+    pub state: DiskState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DiskState {
+    Fine,
+    /// Above the warning threshold.
+    Warning,
+    /// It has passed the full threshold, and has not yet fallen below the warning.
+    Full,
+    /// A write or a sync has failed.
+    Failed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,4 +174,6 @@ pub enum Refusal {
     Damaged,
     #[error("the bookie cannot write")]
     Unwritable,
+    #[error("the bookie is full")]
+    Full,
 }

@@ -55,7 +55,7 @@ impl Broker {
 /// A partition that neither rolls nor expires by itself.
 pub(crate) fn config(copies: usize, minimum_copies: usize) -> PartitionConfig {
     PartitionConfig {
-        policy: Policy { copies, minimum_copies, roll_bytes: u64::MAX, roll_age: Duration::MAX },
+        policy: Policy { copies, minimum_copies, roll_bytes: u64::MAX, roll_age: Duration::MAX, essential: false },
         retention: None,
         retention_bytes: None,
         producer_expiration: Duration::MAX,

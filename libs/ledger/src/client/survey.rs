@@ -1,0 +1,52 @@
+//! What repair, restore and status ask of bookies, apart from any log.
+
+use super::pool::candidate;
+use super::{CallError, Client, Source, Unreadable, placement};
+use crate::entry::Entry;
+use crate::ids::{BookieId, EntryId, LedgerId};
+use crate::protocol::{Answer, Call, Disk, Holding, Need, Seek};
+
+impl Client {
+    pub async fn disks(&self, bookie: BookieId) -> Result<Vec<Disk>, CallError> {
+        match self.ask(bookie, Call::Disks).await? {
+            Answer::Disks(disks) => Ok(disks),
+            _ => Err(CallError::Unfitting),
+        }
+    }
+
+    /// The next of the ledgers that a bookie holds, in order of id. None follow an empty page.
+    pub async fn list(&self, bookie: BookieId, after: LedgerId) -> Result<Vec<(LedgerId, Holding)>, CallError> {
+        match self.ask(bookie, Call::List(after)).await? {
+            Answer::Ledgers(ledgers) => Ok(ledgers),
+            _ => Err(CallError::Unfitting),
+        }
+    }
+
+    /// Verified, consecutive entries below `until`: at least the one sought, and no more once they come to `max_bytes`.
+    /// `holders` says of each whether it is known to have them all, since those are asked first.
+    pub async fn read_entries(
+        &self,
+        ledger: LedgerId,
+        holders: impl IntoIterator<Item = (BookieId, bool)>,
+        from: EntryId,
+        until: EntryId,
+        max_bytes: usize,
+    ) -> Result<Vec<Entry>, Unreadable> {
+        Source::new(self, ledger, until, holders.into_iter()).read(Seek::Entry(from), max_bytes).await
+    }
+
+    /// A writable, active bookie for another copy of a ledger, in a zone that has the fewest of those `beside` it.
+    pub fn choose(&self, beside: &[BookieId], excluded: &[BookieId]) -> Option<BookieId> {
+        let (standing, mut others): (Vec<_>, Vec<_>) =
+            self.0.pool.all().into_iter().map(candidate).partition(|it| beside.contains(&it.bookie.id));
+        others.retain(|it| it.bookie.is_active() && it.bookie.has_room(Need::Ordinary));
+        others.retain(|it| !excluded.contains(&it.bookie.id));
+        let (before, mut chosen) = (standing.len(), standing);
+        placement::extend(&mut chosen, others, before + 1, &mut self.random());
+        chosen.get(before).map(|it| it.bookie.id)
+    }
+
+    async fn ask(&self, bookie: BookieId, call: Call) -> Result<Answer, CallError> {
+        self.0.pool.get(bookie).ok_or(CallError::Down)?.reads.call(call).await
+    }
+}
