@@ -141,6 +141,7 @@ impl Rig {
             minimum_copies: 1,
             state: State::Open,
             holders: [(member, Copy::Incomplete)].into(),
+            stalled: Default::default(),
         };
         let key = format!("{}log/{:016x}", daybook_ledger::record::PREFIX, self.random.u64(..));
         let Ok(Outcome::Applied(revision)) = self.store.transact(&Txn::new().put(&key, &record)).await else {

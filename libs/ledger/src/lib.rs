@@ -12,6 +12,7 @@
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 
+pub mod audit;
 pub mod chain;
 mod client;
 mod entry;

@@ -1,6 +1,6 @@
 //! What metadata says of one ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use daybook_metadata::{FormatError, Item, Revision, Txn, Value};
 use serde::{Deserialize, Serialize};
@@ -40,6 +40,9 @@ pub struct Record {
     pub state: State,
     /// Every bookie that may have any of the ledger. A bookie is listed here before anything is sent to it.
     pub holders: BTreeMap<BookieId, Copy>,
+    /// Incomplete holders that have found no other to serve the next entry that they lack.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub stalled: BTreeSet<BookieId>,
 }
 
 impl Value for Record {

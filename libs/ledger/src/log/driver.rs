@@ -176,6 +176,7 @@ impl<M: Machine> Helm<'_, M> {
             minimum_copies: policy.minimum_copies,
             state: State::Open,
             holders: ensemble.iter().map(|member| (member.id, Copy::Incomplete)).collect(),
+            stalled: Default::default(),
         };
         Some((record, ensemble))
     }
