@@ -24,10 +24,13 @@ impl Keyspace {
     }
 
     pub(crate) fn txn(&self, txn: &Txn) -> proto::TxnRequest {
-        proto::TxnRequest {
-            guards: txn.guards.iter().map(|guard| self.guard(guard)).collect(),
-            writes: txn.writes.iter().map(|write| self.write(write)).collect(),
+        let mut writes: Vec<_> = txn.writes.iter().map(|write| self.write(write)).collect();
+        // A member tries the guards of an empty transaction on its own copy, however stale. A read makes it catch up.
+        if writes.is_empty() {
+            let read = proto::RangeRequest { start: self.root.clone(), ..Default::default() };
+            writes.push(proto::Write { kind: Some(write::Kind::Read(read)) });
         }
+        proto::TxnRequest { guards: txn.guards.iter().map(|guard| self.guard(guard)).collect(), writes }
     }
 
     fn guard(&self, guard: &Guard) -> proto::Guard {

@@ -23,7 +23,8 @@ pub trait Store: Send + Sync + 'static {
     /// Up to `limit` items in key order, as of revision `at`, or as of now.
     async fn range(&self, range: &KeyRange, limit: usize, at: Option<Revision>) -> Result<Page, Error>;
 
-    /// Applies all the writes if all the guards hold. A key may be written only once in a transaction.
+    /// Applies all the writes if all the guards hold. A key may be written only once in a transaction. One with no
+    /// writes is a read of its guards.
     async fn transact(&self, txn: &Txn) -> Result<Outcome, Error>;
 
     /// Every change under `prefix` with a revision above `after`.

@@ -105,6 +105,8 @@ async fn a_member_without_a_leader_takes_no_transaction_and_its_watches_resume_l
 
     etcd.kill(1);
     etcd.kill(2);
+    // It still believes that it has a leader, and its own copy would let the guard pass.
+    assert!(store.transact(&unguarded([]).if_absent("b")).await.is_err());
     let leaderless = async {
         while !matches!(store.get("a").await, Err(Error::Unavailable(reason)) if reason.contains("no leader")) {
             sleep(Duration::from_millis(50)).await;
