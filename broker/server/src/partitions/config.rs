@@ -1,6 +1,6 @@
 //! A topic's settings, in the terms of the log and of batch validation.
 
-use daybook_cluster::Topic;
+use daybook_cluster::{OFFSETS_TOPIC, Topic};
 use daybook_ledger::Policy;
 use daybook_log::PartitionConfig;
 use daybook_settings::Problem;
@@ -14,7 +14,7 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
     let copies = topic.replication_factor as usize;
     let config = PartitionConfig {
         policy: Policy {
-            essential: false,
+            essential: &*topic.name == OFFSETS_TOPIC,
             copies,
             minimum_copies: settings.min_insync_replicas.min(copies),
             roll_bytes: settings.segment_bytes,

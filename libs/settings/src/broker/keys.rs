@@ -15,7 +15,7 @@ pub(super) const KEYS: &[Key] = &[
         "Another name for broker.id."),
     Key::optional("broker.rack", Text,
         "The zone that this broker is in."),
-    Key::new("broker.session.timeout.ms", Number(MS, 2000..=INT), "9s",
+    Key::new("broker.session.timeout.ms", Number(MS, 2000..=INT), "3s",
         "How long a silent broker keeps its partitions. It is rounded up to whole seconds."),
     Key::optional("log.dirs", Text,
         "The data directory of a standalone server."),
