@@ -4,7 +4,10 @@
 //! faults. The other modules each stage the faults that one group of rules exists for.
 
 mod commits;
+mod confirming;
 mod deletion;
+mod ensembles;
+mod loss;
 mod notes;
 mod random;
 mod reads;

@@ -114,6 +114,7 @@ fn with_no_spare_the_ensemble_shrinks_and_grows_back() {
         let partition = world.successor("a", config(3, 2)).await;
         append(&partition, "before").await.unwrap();
         world.kill(0);
+        pass(20_000).await;
         append(&partition, "during").await.unwrap();
         until("the lagging member is out", async || world.last_ledger().await.record.ensemble.len() == 2).await;
         assert_eq!((world.last_ledger().await.record.quorum, partition.copies()), (2, 2));

@@ -34,6 +34,11 @@ impl Broker {
         Self { store, client, cache: TailCache::new(cache_bytes), log }
     }
 
+    /// The same broker, for another partition.
+    pub(crate) fn for_log(&self, log: &LogId) -> Self {
+        Self { log: log.clone(), ..self.clone() }
+    }
+
     pub(crate) async fn open(&self, epoch: Epoch, config: PartitionConfig) -> Result<Partition, OpenError> {
         let identity = Identity { log: self.log.clone(), name: "orders-0".into(), epoch };
         Partition::open(&self.client, &self.cache, identity, config, 0).await
