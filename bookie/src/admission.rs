@@ -120,6 +120,18 @@ impl Admission {
         }
     }
 
+    /// Journals repair's copy of consecutive, verified entries of one ledger, as it would a fill, but for the reserve.
+    pub(crate) async fn copy(&self, entries: Vec<Entry>) -> Result<Holding, Refusal> {
+        let (outbox, mut responses) = (Arc::new(Outbox::default()), Vec::new());
+        self.admit(&mut vec![Ask::Fill(CallId(0), entries)], &outbox).await;
+        outbox.take(&mut responses).await;
+        match responses.pop() {
+            Some(Response::Answer(_, Ok(Answer::Holding(holding)))) => Ok(holding),
+            Some(Response::Answer(_, Err(refusal))) => Err(refusal),
+            other => unreachable!("a fill was answered with {other:?}"),
+        }
+    }
+
     /// Creates those that the bookie lacks of the ledgers whose records name it, each with whether its writer may add
     /// to it here. Returns once they exist durably, however they came to.
     pub(crate) async fn create(&self, ledgers: &[(LedgerId, bool)]) -> Result<(), Unwritable> {

@@ -70,7 +70,8 @@ pub trait File: Send + Sync {
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
 
-    /// Reserves space that reads as zeros, without writing it, where the filesystem can.
+    /// Reserves space that reads as zeros, without writing it, where the filesystem can. Fails with
+    /// [`io::ErrorKind::StorageFull`] if there is none, and no byte of the file has then changed.
     fn allocate(&self, offset: u64, length: u64) -> io::Result<()>;
 
     fn truncate(&self, length: u64) -> io::Result<()>;
@@ -99,5 +100,7 @@ pub enum Caching {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Volume {
     pub device: u64,
+    /// What is used and what is free. Blocks that the filesystem keeps for root are neither.
+    pub total_bytes: u64,
     pub free_bytes: u64,
 }

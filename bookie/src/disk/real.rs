@@ -40,7 +40,10 @@ impl Disk for RealDisk {
 
     fn volume(&self, directory: &Path) -> io::Result<Volume> {
         let usage = rustix::fs::statvfs(directory)?;
-        Ok(Volume { device: fs::metadata(directory)?.dev(), free_bytes: usage.f_bavail.saturating_mul(usage.f_frsize) })
+        let used_bytes = usage.f_blocks.saturating_sub(usage.f_bfree).saturating_mul(usage.f_frsize);
+        let free_bytes = usage.f_bavail.saturating_mul(usage.f_frsize);
+        let device = fs::metadata(directory)?.dev();
+        Ok(Volume { device, total_bytes: used_bytes.saturating_add(free_bytes), free_bytes })
     }
 
     fn open(&self, path: &Path, mode: Mode, caching: Caching) -> io::Result<Box<dyn File>> {

@@ -11,7 +11,6 @@ use futures_util::future::BoxFuture;
 use super::{Crash, Fault, Machine, Node, SimulatedDisk};
 use crate::disk::{BLOCK_BYTES, Caching, Disk, File, Lock, Mode, Volume};
 
-const DEVICE_BYTES: u64 = 1 << 40;
 const MAX_DELAY_MILLISECONDS: u64 = 2;
 
 #[derive(Clone)]
@@ -98,7 +97,7 @@ impl Disk for Boot {
     fn volume(&self, directory: &Path) -> io::Result<Volume> {
         let machine = self.machine()?;
         machine.names.get(directory)?;
-        Ok(Volume { device: machine.device(directory), free_bytes: DEVICE_BYTES })
+        Ok(machine.volume(directory))
     }
 
     fn open(&self, path: &Path, mode: Mode, caching: Caching) -> io::Result<Box<dyn File>> {
@@ -198,6 +197,7 @@ impl File for Open {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.check_alignment(bytes, offset);
         let machine = &mut *self.boot.operate()?;
+        machine.check_room(&self.path, self.inode, offset + bytes.len() as u64)?;
         let faulty = machine.faulty(&self.path, Fault::Write);
         let done = if faulty { &bytes[..machine.random.usize(..=bytes.len())] } else { bytes };
         let overwrites = machine.inodes.entry(self.inode).or_default().write(offset as usize, done);
@@ -207,7 +207,9 @@ impl File for Open {
     }
 
     fn allocate(&self, offset: u64, length: u64) -> io::Result<()> {
-        self.boot.operate()?.inodes.entry(self.inode).or_default().grow((offset + length) as usize);
+        let mut machine = self.boot.operate()?;
+        machine.check_room(&self.path, self.inode, offset + length)?;
+        machine.inodes.entry(self.inode).or_default().grow((offset + length) as usize);
         Ok(())
     }
 

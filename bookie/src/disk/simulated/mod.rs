@@ -5,6 +5,7 @@
 mod boot;
 mod inode;
 mod namespace;
+mod space;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -17,6 +18,7 @@ use super::SharedDisk;
 use boot::Boot;
 use inode::Inode;
 use namespace::{Namespace, Node};
+use space::Space;
 
 /// The machine, across its boots. Clones share it.
 #[derive(Clone)]
@@ -47,6 +49,8 @@ struct Machine {
     names: Namespace,
     inodes: BTreeMap<u64, Inode>,
     mounts: Vec<PathBuf>,
+    /// By device. The others are too large to fill.
+    spaces: BTreeMap<u64, Space>,
     locks: BTreeSet<PathBuf>,
     stalls: Vec<PathBuf>,
     faults: Vec<(PathBuf, Fault)>,
@@ -76,6 +80,7 @@ impl SimulatedDisk {
             names: Namespace::default(),
             inodes: BTreeMap::new(),
             mounts: Vec::new(),
+            spaces: BTreeMap::new(),
             locks: BTreeSet::new(),
             stalls: Vec::new(),
             faults: Vec::new(),
