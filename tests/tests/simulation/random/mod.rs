@@ -23,6 +23,7 @@ const PRODUCERS: i64 = 3;
 /// Returns the trace.
 async fn run(seed: u64) -> Vec<String> {
     let mut world = World::new(seed, 0).await;
+    world.trace.record();
     for _ in 0..world.random.usize(3..=5) {
         world.add_bookie(None).await;
     }

@@ -1,24 +1,21 @@
-//! A cluster around one partition.
+//! A cluster in one thread, with the means to break it and to see what it does.
 
 mod broker;
 mod network;
+mod runtime;
 mod store;
 mod trace;
+mod wiretap;
 mod world;
 
 use std::time::Duration;
 
 pub(crate) use broker::{Broker, append, batch, config, values};
-pub(crate) use network::Path;
-pub(crate) use store::Mishap;
-pub(crate) use trace::Trace;
+pub(crate) use network::{Network, Path};
+pub(crate) use runtime::{attempt, simulate};
+pub(crate) use store::{FlakyStore, Mishap};
+pub(crate) use trace::{Sight, Trace};
 pub(crate) use world::World;
-
-/// Runs `test` on a paused clock, which jumps whenever every task waits. So sleeping costs nothing and orders exactly.
-pub(crate) fn simulate<T>(test: impl Future<Output = T>) -> T {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-    runtime.block_on(async { tokio::time::timeout(Duration::from_secs(3600), test).await.expect("the run is stuck") })
-}
 
 pub(crate) async fn pass(milliseconds: u64) {
     tokio::time::sleep(Duration::from_millis(milliseconds)).await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use daybook_metadata::{Changes, Error, KeyRange, LeaseId, Outcome, Page, Revision, SharedStore, Store, Txn, Watch};
 
-use super::{Trace, pass};
+use super::{Sight, Trace, pass};
 
 /// A way for a transaction to end in "outcome unknown".
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +29,7 @@ pub(crate) struct FlakyStore {
 struct State {
     random: fastrand::Rng,
     away: bool,
+    paused: bool,
     /// One call in this many meets with a mishap.
     odds: Option<u32>,
     planned: VecDeque<Mishap>,
@@ -37,7 +38,7 @@ struct State {
 
 impl FlakyStore {
     pub(crate) fn new(node: &str, store: SharedStore, random: fastrand::Rng, trace: Trace) -> Self {
-        let state = State { random, away: false, odds: None, planned: VecDeque::new(), calls: 0 };
+        let state = State { random, away: false, paused: false, odds: None, planned: VecDeque::new(), calls: 0 };
         Self { node: node.into(), store, trace, state: Arc::new(Mutex::new(state)) }
     }
 
@@ -45,11 +46,16 @@ impl FlakyStore {
         self.state.lock().unwrap().away = away;
     }
 
+    /// Holds every call and every answer, as a pause of the process would.
+    pub(crate) fn set_paused(&self, paused: bool) {
+        self.state.lock().unwrap().paused = paused;
+    }
+
     pub(crate) fn set_odds_of_mishaps(&self, odds: Option<u32>) {
         self.state.lock().unwrap().odds = odds;
     }
 
-    /// What happens to the next transactions.
+    /// What happens to the next transactions that write.
     pub(crate) fn plan(&self, mishaps: impl IntoIterator<Item = Mishap>) {
         self.state.lock().unwrap().planned.extend(mishaps);
     }
@@ -61,9 +67,23 @@ impl FlakyStore {
     async fn travel(&self) {
         let delay = self.state.lock().unwrap().random.u64(..4);
         pass(delay).await;
+        while self.state.lock().unwrap().paused {
+            pass(20).await;
+        }
     }
 
-    fn mishap(&self, transaction: bool) -> Option<Mishap> {
+    /// Makes a call that is no transaction.
+    async fn call<T>(&self, call: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        self.travel().await;
+        if self.mishap(false).is_some() {
+            return Err(Error::Unavailable("simulated".into()));
+        }
+        let answer = call.await;
+        self.travel().await;
+        answer
+    }
+
+    fn mishap(&self, writes: bool) -> Option<Mishap> {
         let state = &mut *self.state.lock().unwrap();
         state.calls += 1;
         if state.away {
@@ -71,29 +91,29 @@ impl FlakyStore {
         }
         let mishaps = [Mishap::RequestLost, Mishap::AnswerLost, Mishap::LandsLate(state.random.u64(..3000))];
         let by_chance = state.odds.filter(|&odds| state.random.u32(..odds) == 0).and(state.random.choice(mishaps));
-        state.planned.pop_front_if(|_| transaction).or(by_chance)
+        state.planned.pop_front_if(|_| writes).or(by_chance)
     }
 }
 
 #[async_trait]
 impl Store for FlakyStore {
     async fn range(&self, range: &KeyRange, limit: usize, at: Option<Revision>) -> Result<Page, Error> {
-        self.travel().await;
-        if self.mishap(false).is_some() {
-            return Err(Error::Unavailable("simulated".into()));
-        }
-        let page = self.store.range(range, limit, at).await;
-        self.travel().await;
-        page
+        self.call(self.store.range(range, limit, at)).await
     }
 
     async fn transact(&self, txn: &Txn) -> Result<Outcome, Error> {
+        self.trace.show(Sight::Proposed { by: &self.node, txn });
         self.travel().await;
-        let mishap = self.mishap(true);
+        let mishap = self.mishap(!txn.writes.is_empty());
         let (this, txn) = (self.clone(), txn.clone());
         let land = async move {
             let outcome = this.store.transact(&txn).await;
-            this.trace.note(format_args!("{} transacts, {outcome:?}, {mishap:?}: {:?}", this.node, txn.writes));
+            match outcome {
+                Ok(Outcome::Applied(revision)) => {
+                    this.trace.show(Sight::Landed { by: &this.node, txn: &txn, revision })
+                }
+                _ => this.trace.note(format_args!("{} gets {outcome:?}", this.node)),
+            }
             this.travel().await;
             outcome
         };
@@ -106,6 +126,7 @@ impl Store for FlakyStore {
                 land.await
             })),
         }
+        self.trace.note(format_args!("{} is left in doubt: {mishap:?}", self.node));
         Err(Error::OutcomeUnknown("simulated".into()))
     }
 
@@ -114,15 +135,15 @@ impl Store for FlakyStore {
     }
 
     async fn grant(&self, ttl: Duration) -> Result<LeaseId, Error> {
-        self.store.grant(ttl).await
+        self.call(self.store.grant(ttl)).await
     }
 
     async fn renew(&self, lease: LeaseId) -> Result<(), Error> {
-        self.store.renew(lease).await
+        self.call(self.store.renew(lease)).await
     }
 
     async fn revoke(&self, lease: LeaseId) -> Result<(), Error> {
-        self.store.revoke(lease).await
+        self.call(self.store.revoke(lease)).await
     }
 }
 

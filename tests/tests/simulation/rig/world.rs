@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Buf;
-use daybook_bookie::{Bookie, Config, SimulatedDisk};
+use daybook_bookie::{Bookie, Config, SimulatedDisk, StartError};
 use daybook_ledger::chain::{self, Chain};
 use daybook_ledger::protocol::{self, Answer, Call, CallId, Holding, Read, Refusal, Request, Response, Seek};
 use daybook_ledger::record::{self, Ledger, State};
@@ -35,7 +35,10 @@ pub(crate) struct Machine {
     pub(crate) store: FlakyStore,
     /// As of its last start.
     pub(crate) id: BookieId,
-    zone: Option<String>,
+    /// For its next start.
+    pub(crate) config: Config,
+    /// Of its last start.
+    pub(crate) health: Health,
     running: Option<Bookie>,
 }
 
@@ -58,36 +61,49 @@ impl World {
         world
     }
 
-    fn flaky_store(&mut self, node: &str) -> FlakyStore {
+    pub(crate) fn flaky_store(&mut self, node: &str) -> FlakyStore {
         FlakyStore::new(node, self.store.clone(), self.random.fork(), self.trace.clone())
     }
 
     /// Bookies are named `bookie-0` and so on.
     pub(crate) async fn add_bookie(&mut self, zone: Option<&str>) {
         let name = format!("bookie-{}", self.bookies.len());
+        let bookie = self.add_machine(Config {
+            zone: zone.map(Into::into),
+            file_bytes: 256 << 10,
+            flush_interval: Duration::from_secs(5),
+            ..Config::new(&name, "/data".as_ref())
+        });
+        self.start(bookie).await;
+    }
+
+    /// One that is not started yet. It is named for its address.
+    pub(crate) fn add_machine(&mut self, config: Config) -> usize {
+        let (name, health) = (config.listen.clone(), Health::default());
         let (disk, store) = (SimulatedDisk::new(self.random.u64(..)), self.flaky_store(&name));
-        self.bookies.push(Machine { name, disk, store, id: BookieId(0), zone: zone.map(Into::into), running: None });
-        self.start(self.bookies.len() - 1).await;
+        self.bookies.push(Machine { name, disk, store, id: BookieId(0), config, health, running: None });
+        self.bookies.len() - 1
+    }
+
+    /// A new process on a machine, for the caller to keep.
+    pub(crate) fn launch(&mut self, bookie: usize) -> impl Future<Output = Result<Bookie, StartError>> + use<> {
+        let machine = &mut self.bookies[bookie];
+        machine.health = Health::default();
+        let (config, disk, health) = (machine.config.clone(), machine.disk.boot(), machine.health.clone());
+        let (store, transport) = (Arc::new(machine.store.clone()), self.network.from(&machine.name));
+        let random = self.random.fork();
+        async move { Bookie::start(config, disk, store, transport, &health, random).await }
     }
 
     pub(crate) async fn start(&mut self, bookie: usize) {
         self.try_start(bookie).await.unwrap();
     }
 
-    pub(crate) async fn try_start(&mut self, bookie: usize) -> Result<(), daybook_bookie::StartError> {
+    pub(crate) async fn try_start(&mut self, bookie: usize) -> Result<(), StartError> {
         // The tasks of its last life must have let go of the address.
         pass(1).await;
+        let running = self.launch(bookie).await?;
         let machine = &mut self.bookies[bookie];
-        let config = Config {
-            zone: machine.zone.clone(),
-            file_bytes: 256 << 10,
-            flush_interval: Duration::from_secs(5),
-            ..Config::new(&machine.name, "/data".as_ref())
-        };
-        let (store, transport) = (Arc::new(machine.store.clone()), self.network.from(&machine.name));
-        let running =
-            Bookie::start(config, machine.disk.boot(), store, transport, &Health::default(), self.random.fork())
-                .await?;
         self.trace.note(format_args!("{} starts as {}", machine.name, running.id()));
         (machine.id, machine.running) = (running.id(), Some(running));
         Ok(())
@@ -187,9 +203,9 @@ impl World {
         }
     }
 
-    async fn call(&self, bookie: usize, call: Call) -> Result<Answer, Refusal> {
+    pub(crate) async fn call(&self, bookie: usize, call: Call) -> Result<Answer, Refusal> {
         let machine = &self.bookies[bookie];
-        let mut connection = self.network.from("observer").connect(&machine.name).await.unwrap();
+        let mut connection = self.network.from(Network::OBSERVER).connect(&machine.name).await.unwrap();
         protocol::greet(&mut connection, protocol::VERSIONS, self.cluster, machine.id).await.unwrap();
         let mut frame = FrameBuilder::default();
         Request::Call(CallId(1), call).encode(&mut frame);
