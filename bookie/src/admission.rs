@@ -7,12 +7,14 @@
 //! - A writer's entry is taken only if it extends the ledger's gapless prefix and the ledger is not fenced.
 //! - At or below the horizon only a record creates a ledger, and an unknown one is as good as fenced. The horizon here
 //!   is always one that has been synced.
+//! - Only an entry is ever refused for want of room. Fences and deletions are how a full bookie is freed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry as MapEntry;
 use std::sync::{Arc, Mutex};
 
-use daybook_ledger::protocol::{Answer, CallId, Holding, Refusal, Response};
+use daybook_ledger::protocol::{Answer, CallId, Holding, Need, Refusal, Response, Room};
 use daybook_ledger::{Entry, EntryId, LedgerId};
 use tokio::sync::{Semaphore, oneshot};
 
@@ -20,17 +22,17 @@ use crate::format::group::Record;
 use crate::journal::{Batch, Queue, Reply};
 use crate::metrics;
 use crate::outbox::Outbox;
-use crate::storage::{EntrySet, Shelf};
+use crate::storage::{EntrySet, Shelf, Storage};
 
 /// What a request costs in memory besides its bytes.
 const OVERHEAD_BYTES: usize = 256;
 
 /// A request that goes by way of a journal. Its payloads have been verified.
 pub(crate) enum Ask {
-    Add(Entry),
+    Add(Entry, Need),
     Probe(CallId, LedgerId),
     Fence(CallId, LedgerId),
-    Fill(CallId, Vec<Entry>),
+    Fill(CallId, Vec<Entry>, Need),
 }
 
 /// A journal has failed, or the bookie is stopping.
@@ -39,8 +41,9 @@ pub(crate) struct Unwritable;
 
 pub(crate) struct Admission {
     state: Mutex<State>,
+    storage: Arc<Storage>,
     /// Bytes that may still be queued for the journals.
-    room: Arc<Semaphore>,
+    memory: Arc<Semaphore>,
     capacity: u32,
 }
 
@@ -51,7 +54,9 @@ struct State {
     queues: Vec<Queue>,
     /// One for each journal: the batch that is being put together.
     drafts: Vec<Draft>,
-    /// Takes the next new ledger.
+    /// One for each journal: which entries its disks take.
+    rooms: Vec<Room>,
+    /// Takes the next new ledger, unless another has more room.
     next_journal: usize,
 }
 
@@ -73,8 +78,8 @@ impl Ask {
     fn cost(&self) -> usize {
         let cost = |entry: &Entry| OVERHEAD_BYTES + entry.encoded_length();
         match self {
-            Self::Add(entry) => cost(entry),
-            Self::Fill(_, entries) => entries.iter().map(cost).sum(),
+            Self::Add(entry, _) => cost(entry),
+            Self::Fill(_, entries, _) => entries.iter().map(cost).sum(),
             Self::Probe(..) | Self::Fence(..) => OVERHEAD_BYTES,
         }
     }
@@ -84,8 +89,14 @@ impl Admission {
     /// `queues` are those of `shelves`, in order.
     pub(crate) fn new(shelves: &[Arc<Shelf>], queues: Vec<Queue>, queue_bytes: usize) -> Self {
         let drafts = queues.iter().map(|_| Draft::default()).collect();
-        let mut state =
-            State { ledgers: BTreeMap::new(), horizon: LedgerId::default(), queues, drafts, next_journal: 0 };
+        let mut state = State {
+            ledgers: BTreeMap::new(),
+            horizon: LedgerId::default(),
+            queues,
+            drafts,
+            rooms: Vec::new(),
+            next_journal: 0,
+        };
         for (journal, shelf) in shelves.iter().enumerate() {
             shelf.with_catalog(|catalog| {
                 state.horizon = state.horizon.max(catalog.horizon);
@@ -95,21 +106,24 @@ impl Admission {
             });
         }
         metrics::LEDGERS.set(state.ledgers.len() as i64);
-        let capacity = u32::try_from(queue_bytes).unwrap_or(u32::MAX).max(1);
-        Self { state: state.into(), room: Arc::new(Semaphore::new(capacity as usize)), capacity }
+        let storage = shelves[0].storage.clone();
+        let capacity = (queue_bytes as u64).min(storage.directories.queue_bytes()).clamp(1, u32::MAX.into()) as u32;
+        Self { state: state.into(), storage, memory: Arc::new(Semaphore::new(capacity as usize)), capacity }
     }
 
-    /// Waits for room, then acts on all of `asks` in order. What is larger than all the room is admitted alone.
+    /// Waits for memory, then acts on all of `asks` in order. What is larger than all the memory is admitted alone.
     pub(crate) async fn admit(&self, asks: &mut Vec<Ask>, outbox: &Arc<Outbox>) {
-        let cost = asks.iter().map(Ask::cost).sum::<usize>().min(self.capacity as usize) as u32;
-        let room = Arc::new(self.room.clone().acquire_many_owned(cost).await.expect("the semaphore is never closed"));
+        let cost = asks.iter().map(Ask::cost).sum::<usize>();
+        let share = self.memory.clone().acquire_many_owned(cost.min(self.capacity as usize) as u32).await;
+        let share = Arc::new(share.expect("the semaphore is never closed"));
 
         let mut at_once = Vec::new();
         let state = &mut *self.state.lock().unwrap();
+        self.find_room(state, cost.max(self.capacity as usize - self.memory.available_permits()));
         at_once.extend(asks.drain(..).filter_map(|ask| state.decide(ask)));
         for (Draft { records, responses }, queue) in state.drafts.iter_mut().map(std::mem::take).zip(&state.queues) {
             if !responses.is_empty() {
-                let reply = Reply::Connection { outbox: outbox.clone(), responses, _room: room.clone() };
+                let reply = Reply::Connection { outbox: outbox.clone(), responses, _memory: share.clone() };
                 let _ = queue.send(Batch { records, reply });
             }
         }
@@ -123,13 +137,28 @@ impl Admission {
     /// Journals repair's copy of consecutive, verified entries of one ledger, as it would a fill, but for the reserve.
     pub(crate) async fn copy(&self, entries: Vec<Entry>) -> Result<Holding, Refusal> {
         let (outbox, mut responses) = (Arc::new(Outbox::default()), Vec::new());
-        self.admit(&mut vec![Ask::Fill(CallId(0), entries)], &outbox).await;
+        self.admit(&mut vec![Ask::Fill(CallId(0), entries, Need::Ordinary)], &outbox).await;
         outbox.take(&mut responses).await;
         match responses.pop() {
             Some(Response::Answer(_, Ok(Answer::Holding(holding)))) => Ok(holding),
             Some(Response::Answer(_, Err(refusal))) => Err(refusal),
             other => unreachable!("a fill was answered with {other:?}"),
         }
+    }
+
+    /// Journals verified entries again that were accepted once and cannot be read. An entry's content is fixed by its
+    /// ledger and id, so this changes nothing that the bookie has said, and the ledger's writer may go on.
+    pub(crate) async fn mend(&self, entries: Vec<Entry>) -> Result<(), Unwritable> {
+        self.commit(|state| {
+            for entry in entries {
+                let accepted = state.ledgers.get(&entry.header.ledger);
+                if let Some(accepted) = accepted.filter(|accepted| accepted.entries.contains(entry.header.id)) {
+                    state.drafts[accepted.journal].records.push(Record::Entry(entry));
+                    metrics::MENDED_ENTRIES.inc();
+                }
+            }
+        })
+        .await
     }
 
     /// Creates those that the bookie lacks of the ledgers whose records name it, each with whether its writer may add
@@ -177,6 +206,7 @@ impl Admission {
         let mut waits = Vec::new();
         {
             let state = &mut *self.state.lock().unwrap();
+            self.find_room(state, 0);
             change(state);
             for (journal, draft) in state.drafts.iter_mut().map(std::mem::take).enumerate() {
                 let (waiter, synced) = oneshot::channel();
@@ -192,6 +222,11 @@ impl Admission {
         Ok(())
     }
 
+    fn find_room(&self, state: &mut State, queued_bytes: usize) {
+        state.rooms.clear();
+        state.rooms.extend(self.storage.directories.rooms(queued_bytes as u64));
+    }
+
     /// Lets the journals finish. Nothing more reaches them, or is answered by them.
     pub(crate) fn close(&self) {
         self.state.lock().unwrap().queues.clear();
@@ -203,7 +238,7 @@ impl State {
     fn decide(&mut self, ask: Ask) -> Option<Response> {
         let holding = |call, entries, fenced| Response::Answer(call, Ok(Answer::Holding(Holding { entries, fenced })));
         let (call, ledger, fill) = match ask {
-            Ask::Add(entry) => return self.add(entry),
+            Ask::Add(entry, need) => return self.add(entry, need),
             Ask::Probe(call, ledger) => {
                 let Some(accepted) = self.ledgers.get(&ledger) else {
                     return Some(holding(call, EntryId::FIRST, ledger <= self.horizon));
@@ -212,7 +247,10 @@ impl State {
                 return None;
             }
             Ask::Fence(call, ledger) => (call, ledger, Vec::new()),
-            Ask::Fill(call, entries) => (call, entries[0].header.ledger, entries),
+            Ask::Fill(call, entries, need) if self.lacks_room(&entries, need) => {
+                return Some(Response::Answer(call, Err(Refusal::Full)));
+            }
+            Ask::Fill(call, entries, _) => (call, entries[0].header.ledger, entries),
         };
         let gone = match fill.is_empty() {
             true => holding(call, EntryId::FIRST, true),
@@ -235,20 +273,24 @@ impl State {
         None
     }
 
-    fn add(&mut self, entry: Entry) -> Option<Response> {
+    fn add(&mut self, entry: Entry, need: Need) -> Option<Response> {
         let (ledger, id) = (entry.header.ledger, entry.header.id);
-        let fenced = Response::Rejected { ledger, refusal: Refusal::Fenced };
+        let [fenced, full] = [Refusal::Fenced, Refusal::Full].map(|refusal| Response::Rejected { ledger, refusal });
+        let lacks_room = self.lacks_room(std::slice::from_ref(&entry), need);
         let (accepted, draft) = match self.ledgers.get_mut(&ledger) {
             Some(accepted) => {
                 let draft = &mut self.drafts[accepted.journal];
                 (accepted, draft)
             }
             None if ledger <= self.horizon => return Some(fenced),
+            None if lacks_room => return Some(full),
             None if id == EntryId::FIRST => self.hold(ledger),
             None => return None,
         };
         if accepted.fenced {
             draft.responses.push(fenced);
+        } else if lacks_room {
+            draft.responses.push(full);
         } else if id == accepted.entries.prefix() {
             accepted.entries.insert(id);
             draft.records.push(Record::Entry(entry));
@@ -257,12 +299,27 @@ impl State {
         None
     }
 
+    /// Whether these entries of one ledger have to be refused. Those that are here already need no room.
+    fn lacks_room(&self, entries: &[Entry], need: Need) -> bool {
+        if self.rooms.iter().all(|room| room.admits(need)) {
+            return false;
+        }
+        let lacks = match self.ledgers.get(&entries[0].header.ledger) {
+            Some(held) if entries.iter().all(|entry| held.entries.contains(entry.header.id)) => false,
+            Some(held) => !self.rooms[held.journal].admits(need),
+            None => !self.rooms.iter().any(|room| room.admits(need)),
+        };
+        metrics::FULL_REFUSALS.inc_by(lacks.into());
+        lacks
+    }
+
     /// The ledger, which is given a journal if it is new, and that journal's draft.
     fn hold(&mut self, ledger: LedgerId) -> (&mut Accepted, &mut Draft) {
         let accepted = match self.ledgers.entry(ledger) {
             MapEntry::Occupied(known) => known.into_mut(),
             MapEntry::Vacant(new) => {
-                let journal = self.next_journal;
+                let in_turn = (self.next_journal..self.drafts.len()).chain(0..self.next_journal);
+                let journal = in_turn.min_by_key(|journal| Reverse(self.rooms[*journal])).expect("there is a journal");
                 self.next_journal = (journal + 1) % self.drafts.len();
                 new.insert(Accepted { journal, entries: EntrySet::default(), fenced: false, deleted: false })
             }

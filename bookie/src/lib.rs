@@ -8,6 +8,7 @@
 //! This crate is internal to Daybook and offers no stable Rust API.
 
 mod admission;
+mod auditor;
 mod bookie;
 mod config;
 mod directory;
@@ -18,7 +19,13 @@ mod format;
 mod identity;
 mod journal;
 mod metrics;
+mod monitor;
+mod mirror;
 mod outbox;
+mod peers;
+mod registration;
+mod repair;
+mod scrub;
 mod server;
 mod settings;
 mod storage;

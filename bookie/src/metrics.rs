@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
+use daybook_ledger::audit::Report;
 use prometheus::{
-    Gauge, Histogram, IntCounter, IntGauge, exponential_buckets, register_gauge, register_histogram,
-    register_int_counter, register_int_gauge,
+    Gauge, GaugeVec, Histogram, IntCounter, IntGauge, exponential_buckets, register_gauge, register_gauge_vec,
+    register_histogram, register_int_counter, register_int_gauge,
 };
 
 macro_rules! metrics {
@@ -24,6 +25,12 @@ metrics! {
     CONNECTIONS: IntGauge = register_int_gauge!("connections", "Open connections.");
     LEDGERS: IntGauge = register_int_gauge!("ledgers", "Ledgers held.");
     FREE_BYTES: Gauge = register_gauge!("free_bytes", "Free space on the devices of the ledger directories.");
+    DISK_USED_BYTES: GaugeVec =
+        register_gauge_vec!("disk_used_bytes", "Used space on the device of a directory.", &["directory"]);
+    DISK_TOTAL_BYTES: GaugeVec =
+        register_gauge_vec!("disk_total_bytes", "The size of the device of a directory.", &["directory"]);
+    READ_ONLY: IntGauge = register_int_gauge!("read_only", "1 while the bookie has no room for ordinary entries.");
+    FULL_REFUSALS: IntCounter = register_int_counter!("full_refusals_total", "Writes refused for want of room.");
     FAILED_DIRECTORIES: IntGauge =
         register_int_gauge!("failed_directories", "Directories given up after a failed write or sync.");
     JOURNAL_ENTRIES: IntCounter = register_int_counter!("journal_entries_total", "Entries synced.");
@@ -39,7 +46,30 @@ metrics! {
     DAMAGED_READS: IntCounter = register_int_counter!("damaged_reads_total", "Reads refused as damaged.");
     INDEX_MISSES: IntCounter = register_int_counter!("index_cache_misses_total", "Index pages read from disk.");
     INDEX_REBUILDS: IntCounter = register_int_counter!("index_rebuilds_total", "Indexes rebuilt from their logs.");
+    LOST_ENTRIES: IntGauge = register_int_gauge!("lost_entries", "Entries that are damaged or missing, and not mended yet.");
+    MENDED_ENTRIES: IntCounter = register_int_counter!("mended_entries_total", "Lost entries that were stored again.");
+    SCRUBBED_BYTES: IntCounter = register_int_counter!("scrubbed_bytes_total", "Bytes read to look for damage.");
+    SCRUB_ROUNDS: IntCounter = register_int_counter!("scrub_rounds_total", "Times that the scrub got through a journal's files.");
+    REPAIR_BACKLOG: IntGauge = register_int_gauge!("repair_ledgers", "Ledgers of which this bookie has more to fetch.");
+    REPAIRED_BYTES: IntCounter = register_int_counter!("repair_bytes_total", "Bytes fetched from others and stored.");
+    REPAIR_FAILURES: IntCounter = register_int_counter!("repair_failures_total", "Fetches that no holder could serve.");
+    AUDITOR: IntGauge = register_int_gauge!("auditor", "1 on the bookie that is the auditor.");
+    UNDER_REPLICATED: IntGauge = register_int_gauge!("under_replicated_ledgers", "Closed ledgers short of copies.");
+    BADLY_ZONED: IntGauge = register_int_gauge!("badly_zoned_ledgers", "Closed ledgers in too few zones.");
+    UNREADABLE: IntGauge = register_int_gauge!("unreadable_ledgers", "Closed ledgers with no whole copy in reach.");
+    BYTES_TO_COPY: Gauge = register_gauge!("bytes_to_copy", "The size of all copies that are still to be made.");
+    COPIES_ADDED: IntCounter = register_int_counter!("copies_added_total", "Copies that the auditor has asked for.");
+    COPIES_DROPPED: IntCounter = register_int_counter!("copies_dropped_total", "Copies that the auditor has dropped.");
     DAMAGE: IntCounter = register_int_counter!("damage_total", "Times that stored data was found bad or missing.");
+}
+
+/// Only the auditor has a report. The others show zeros, so that a sum over all bookies is right.
+pub(crate) fn set_audit(report: Option<&Report>) {
+    AUDITOR.set(report.is_some().into());
+    UNDER_REPLICATED.set(report.map_or(0, |report| report.under_replicated.ledgers) as i64);
+    BADLY_ZONED.set(report.map_or(0, |report| report.badly_zoned.ledgers) as i64);
+    UNREADABLE.set(report.map_or(0, |report| report.unreadable.ledgers) as i64);
+    BYTES_TO_COPY.set(report.map_or(0, |report| report.bytes_to_copy) as f64);
 }
 
 /// From 100 microseconds to 13 seconds.

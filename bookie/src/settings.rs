@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use daybook_settings::bookie::disk_thresholds;
 use daybook_settings::{Error, Values};
 
 use crate::Config;
@@ -22,11 +23,19 @@ impl Config {
                 None => Ok(paths),
             }
         };
+        let (warning_usage, full_usage) = disk_thresholds(values)?;
         let mut config = Self {
             journal_directories: directories("journalDirectories")?,
             ledger_directories: directories("ledgerDirectories")?,
             index_directories: directories("indexDirectories")?,
             flush_interval: values.duration("flushInterval"),
+            warning_usage,
+            full_usage,
+            read_only_mode: values.flag("readOnlyModeEnabled"),
+            file_per_ledger: values.flag("entryLogPerLedgerEnabled"),
+            lost_delay: values.duration("lostBookieRecoveryDelay"),
+            repair_bytes_per_second: values.number("replicationRateByBytes"),
+            scrub_period: values.duration("localScrubPeriod"),
             ..Self::new(listen, data_dir)
         };
         if let Some(limit) = memory_limit {
@@ -76,7 +85,10 @@ mod tests {
     #[test]
     fn what_cannot_be_honoured_is_refused() {
         for (assignment, expected) in [
-            ("diskUsageThreshold=0.9", "does not watch how full its disks are"),
+            ("diskUsageThreshold=95", "above 0 and below 1"),
+            ("diskUsageWarnThreshold=NaN", "above 0 and below 1"),
+            ("diskUsageThreshold=0.8", "diskUsageWarnThreshold (0.9) must not be above diskUsageThreshold (0.8)"),
+            ("diskUsageWarnThreshold=0.96", "must not be above diskUsageThreshold (0.95)"),
             ("journalDirectory=a", "Did you mean journalDirectories?"),
             ("ledgerDirectories=a,/data/a/", "twice"),
             ("indexDirectories=", "at least one"),

@@ -62,6 +62,10 @@ impl Scanner {
         self.length
     }
 
+    pub(crate) fn file(&self) -> &dyn File {
+        &*self.file
+    }
+
     pub(crate) fn next(&mut self) -> Result<Option<Group>, ScanError> {
         while self.offset < self.length {
             let header = GroupHeader::decode(self.peek(BLOCK_BYTES)?);

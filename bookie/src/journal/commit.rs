@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use daybook_service::Pulse;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::appender::Appender;
 use super::sealer::Full;
 use super::{Batch, checkpoint};
 use crate::config::Config;
-use crate::directory::Directory;
+use crate::directory::{Directory, FULL_RETRY};
 use crate::error::DiskError;
 use crate::format::group::{GroupBuffer, Record};
 use crate::metrics;
-use crate::storage::{LogFile, MemoryIndex, Shelf, Usage, is_mostly_waste};
+use crate::storage::{Condition, LogFile, MemoryIndex, Shelf, Usage, is_mostly_waste};
 
 /// A group takes no more batches once it has this many bytes.
 const GROUP_BYTES: usize = 4 << 20;
@@ -61,11 +61,6 @@ impl Active {
         self.mark_at = unmarked.then(|| now + MARK_DELAY);
         self.review_at.get_or_insert(now + config.flush_interval);
     }
-
-    fn exceeds(&self, times: u64, config: &Config) -> bool {
-        self.appender.length() >= times * config.file_bytes
-            || self.usage.entries as u64 >= times * config.file_entries as u64
-    }
 }
 
 impl Committer {
@@ -83,8 +78,8 @@ impl Committer {
 
     async fn serve(&mut self, group: &mut Vec<Batch>) -> Result<(), DiskError> {
         loop {
-            let due = self.active.wasteful || self.active.exceeds(1, &self.config);
-            let overrun = self.active.exceeds(MAX_OVERRUN, &self.config);
+            let due = self.active.wasteful || self.exceeds(1) || self.holds_wanted_space();
+            let overrun = self.exceeds(MAX_OVERRUN);
             let timer = self.active.mark_at.into_iter().chain(self.active.review_at).min();
             tokio::select! {
                 biased;
@@ -94,11 +89,30 @@ impl Committer {
                     self.gather(batch, group);
                     self.commit(group).await?;
                 }
+                // Once it is sealed, no restart has to replay it, which could cost the bookie its id.
+                () = self.shelf.damage_found.notified() => {
+                    self.active.wasteful |= self.active.file.condition() != Condition::Sound;
+                }
                 () = async { sleep_until(timer.expect("the guard holds")).await }, if timer.is_some() => {
                     if timer == self.active.mark_at { self.mark().await? } else { self.review() }
                 }
+                () = self.shelf.pressed.notified() => {}
             }
         }
+    }
+
+    fn file_bytes(&self) -> u64 {
+        self.shelf.storage.directories.file_bytes()
+    }
+
+    fn exceeds(&self, times: u64) -> bool {
+        self.active.appender.length() >= times * self.file_bytes()
+            || self.active.usage.entries as u64 >= times * self.config.file_entries as u64
+    }
+
+    /// Above the warning threshold dead entries are collected at once, and only a sealed file can be.
+    fn holds_wanted_space(&self) -> bool {
+        self.active.usage.has_dead && self.directory.is_pressed()
     }
 
     fn gather(&mut self, first: Batch, group: &mut Vec<Batch>) {
@@ -129,11 +143,18 @@ impl Committer {
 
     /// Writes and syncs one group, and returns where it starts.
     async fn append(&mut self, parts: &[&[Record]]) -> Result<u64, DiskError> {
+        let bytes = parts.iter().copied().flatten().map(Record::encoded_length).sum();
+        let file_bytes = self.file_bytes();
         let appender = &mut self.active.appender;
         self.directory.pause().await;
-        let written = self
-            .pulse
-            .busy(|| appender.write(&mut self.buffer, parts.iter().copied().flatten(), self.config.file_bytes))?;
+        while let Err(error) = self.pulse.busy(|| appender.reserve(bytes, file_bytes)) {
+            // Others have taken even the ballast. A stop does not wait for them.
+            if !error.is_full() || self.queue.is_closed() {
+                return Err(error);
+            }
+            sleep(FULL_RETRY).await;
+        }
+        let written = self.pulse.busy(|| appender.write(&mut self.buffer, parts.iter().copied().flatten()))?;
         self.directory.pause().await;
         self.pulse.busy(|| appender.sync(written))
     }
@@ -146,11 +167,11 @@ impl Committer {
     }
 
     fn review(&mut self) {
+        let least = self.file_bytes() / MIN_SEALED_SHARE;
         let active = &mut self.active;
         let length = active.appender.length();
         active.review_at = None;
-        active.wasteful =
-            length >= self.config.file_bytes / MIN_SEALED_SHARE && is_mostly_waste(length, active.usage.live_bytes);
+        active.wasteful |= length >= least && is_mostly_waste(length, active.usage.live_bytes);
     }
 
     /// Ends the file, goes on in the spare, and leaves the rest to the sealer.

@@ -2,10 +2,10 @@
 //!
 //! - Nothing is answered before it is synced, and neither is anything that a replay found.
 //! - A block that holds an acknowledged record is never written again.
-//! - After a failed write or sync the journal refuses everything, and the process ends.
+//! - After a failed write or sync the journal refuses everything, and the process ends. Out of space, it waits.
 //!
-//! Three workers serve a journal. The [committer](commit) writes it, the [sealer] turns its full files into entry logs,
-//! and the [`Collector`] removes those when their time comes.
+//! Four workers serve a journal. The [committer](commit) writes it, the [sealer] turns its full files into entry logs,
+//! the [`Scrubber`] looks for rot in them, and the [`Collector`] removes them when their time comes.
 
 mod appender;
 mod batch;
@@ -26,6 +26,7 @@ use crate::disk::{Disk, Worker};
 use crate::error::{DiskError, StartError};
 use crate::format::group::GroupBuffer;
 use crate::format::{JournalId, LogName, Salt, Sequence, Span};
+use crate::scrub::Scrubber;
 use crate::storage::{Catalog, Collector, Inventory, LogFile, Shelf, Storage};
 use appender::Appender;
 pub(crate) use batch::{Batch, Reply};
@@ -43,7 +44,7 @@ pub(crate) fn begin(
     journal: JournalId,
     random: &mut fastrand::Rng,
 ) -> Result<Replayed, DiskError> {
-    let name = LogName { journal, span: Span::only(Sequence(0)), salt: Salt(random.u64(..)) };
+    let name = LogName { journal, span: Span::only(Sequence(0)), ledger: None, salt: Salt(random.u64(..)) };
     let catalog = Catalog::default();
     Appender::create(directory, name)?;
     directory.replace(checkpoint::FILE, &checkpoint::encode(name, &catalog))?;
@@ -63,6 +64,7 @@ pub(crate) struct Journal {
     committer: Worker,
     sealer: Worker,
     collector: Worker,
+    scrubber: Worker,
 }
 
 impl Replayed {
@@ -137,12 +139,14 @@ impl Resumed {
             spares: spare_sender,
             full,
         };
+        let scrubber = Scrubber::new(shelf.clone(), directory.clone(), config);
         let collector = Collector::new(shelf, config, random.fork());
         let start = |name, task| Worker::start(disk, name, task).map_err(StartError::Thread);
         let journal = Journal {
             committer: start("journal", committer.run(failure("journal")).boxed())?,
             sealer: start("checkpoint", sealer.run(backlog, failure("checkpoint of the journal")).boxed())?,
             collector: start("collection", collector.run().map(failure("collection for the journal")).boxed())?,
+            scrubber: start("scrub", scrubber.run().boxed())?,
         };
         Ok((journal, queue))
     }
@@ -154,5 +158,6 @@ impl Journal {
         self.committer.join().await;
         self.sealer.cancel().await;
         self.collector.cancel().await;
+        self.scrubber.cancel().await;
     }
 }

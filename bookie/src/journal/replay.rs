@@ -122,6 +122,7 @@ impl Replay {
             }
             if let Some(first) = bad_payloads.first() {
                 // Their headers say which entries they were, so nothing is forgotten: they only cannot be read.
+                file.index.suspect = true;
                 metrics::DAMAGE.inc_by(bad_payloads.len() as u64);
                 tracing::error!(path = ?self.path, count = bad_payloads.len(), %first, "a journal holds damaged entries");
             }

@@ -1,6 +1,7 @@
 //! Which entries of a ledger a bookie has.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use daybook_ledger::EntryId;
 
@@ -15,6 +16,11 @@ pub(crate) struct EntrySet {
 impl EntrySet {
     pub(crate) fn prefix(&self) -> EntryId {
         self.prefix
+    }
+
+    pub(super) fn runs(&self) -> impl Iterator<Item = Range<EntryId>> {
+        let beyond = self.runs.iter().map(|(start, end)| *start..*end);
+        std::iter::once(EntryId::FIRST..self.prefix).filter(|run| !run.is_empty()).chain(beyond)
     }
 
     pub(crate) fn contains(&self, id: EntryId) -> bool {

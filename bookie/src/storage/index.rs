@@ -6,6 +6,8 @@ use std::convert::Infallible;
 use daybook_ledger::protocol::Seek;
 use daybook_ledger::{EntryId, LedgerId, Position, Stamp};
 
+use super::fetch::Wanted;
+use super::losses::Run;
 use crate::format::group::Record;
 
 /// One entry. Within a ledger, `end` and `stamp` never fall as `id` rises.
@@ -85,17 +87,29 @@ pub(super) fn search<E>(count: u64, mut reached: impl FnMut(u64) -> Result<bool,
     Ok(low)
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct MemoryIndex {
     pub(super) ledgers: BTreeMap<LedgerId, Vec<Slot>>,
     /// Deleted ones too.
     entries: usize,
     live_bytes: u64,
+    pub(super) has_dead: bool,
+    /// Of the last record.
+    pub(super) end: u64,
+    /// Replay has met a bad payload.
+    pub(crate) suspect: bool,
+}
+
+/// The runs of consecutive ids among one ledger's slots.
+pub(super) fn runs(ledger: LedgerId, slots: &[Slot]) -> impl Iterator<Item = Run> {
+    let chunks = slots.chunk_by(|before, slot| before.id.next() == slot.id);
+    chunks.map(move |chunk| (ledger, chunk[0].id..chunk[chunk.len() - 1].id.next()))
 }
 
 impl MemoryIndex {
     /// Takes in the record that lies at `offset`.
     pub(crate) fn apply(&mut self, offset: u64, record: &Record) {
+        self.end = offset + record.encoded_length() as u64;
         match record {
             Record::Entry(entry) => {
                 let (header, length) = (&entry.header, entry.encoded_length() as u32);
@@ -103,7 +117,11 @@ impl MemoryIndex {
                 let slot = Slot { id: header.id, length, offset, end: header.end, stamp: header.stamp };
                 let slots = self.ledgers.entry(header.ledger).or_default();
                 match slots.last() {
-                    Some(last) if last.id > slot.id => slots.insert(slots.partition_point(|s| s.id < slot.id), slot),
+                    Some(last) if last.id >= slot.id => match slots.binary_search_by_key(&slot.id, |slot| slot.id) {
+                        // It has been mended in the very file in which it rotted.
+                        Ok(at) => self.live_bytes -= std::mem::replace(&mut slots[at], slot).record_bytes(),
+                        Err(at) => slots.insert(at, slot),
+                    },
                     _ => slots.push(slot),
                 }
                 self.entries += 1;
@@ -111,14 +129,45 @@ impl MemoryIndex {
             }
             // The ledger may be copied here anew before the file ends, and the two copies must not mix.
             Record::Delete(ledger) => {
+                self.has_dead |= self.ledgers.contains_key(ledger);
                 self.live_bytes -= self.ledgers.remove(ledger).iter().flatten().map(Slot::record_bytes).sum::<u64>();
             }
             Record::Create(_) | Record::Fence(_) | Record::Horizon(_) | Record::End(_) => {}
         }
     }
 
+    /// Adds slots of entries that it lacks.
+    pub(super) fn extend(&mut self, slots: impl IntoIterator<Item = Wanted>) {
+        for (ledger, slot) in slots {
+            self.ledgers.entry(ledger).or_default().push(slot);
+            self.entries += 1;
+            self.live_bytes += slot.record_bytes();
+        }
+        self.ledgers.values_mut().for_each(|slots| slots.sort_by_key(|slot| slot.id));
+    }
+
+    pub(super) fn retain(&mut self, keep: impl Fn(LedgerId, &Slot) -> bool) {
+        self.ledgers.retain(|ledger, slots| {
+            self.live_bytes -=
+                slots.extract_if(.., |slot| !keep(*ledger, slot)).map(|slot| slot.record_bytes()).sum::<u64>();
+            !slots.is_empty()
+        });
+    }
+
+    pub(super) fn has(&self, ledger: LedgerId, id: EntryId) -> bool {
+        self.ledgers.get(&ledger).is_some_and(|slots| slots.binary_search_by_key(&id, |slot| slot.id).is_ok())
+    }
+
+    pub(super) fn slots(&self) -> impl Iterator<Item = Wanted> {
+        self.ledgers.iter().flat_map(|(ledger, slots)| slots.iter().map(|slot| (*ledger, *slot)))
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = Run> {
+        self.ledgers.iter().flat_map(|(ledger, slots)| runs(*ledger, slots))
+    }
+
     pub(crate) fn usage(&self) -> Usage {
-        Usage { entries: self.entries, live_bytes: self.live_bytes }
+        Usage { entries: self.entries, live_bytes: self.live_bytes, has_dead: self.has_dead }
     }
 
     pub(super) fn lookup(&self, query: &Query) -> Lookup {
@@ -133,4 +182,6 @@ impl MemoryIndex {
 pub(crate) struct Usage {
     pub(crate) entries: usize,
     pub(crate) live_bytes: u64,
+    /// It holds entries that were deleted while it was written, and that its index no longer lists.
+    pub(crate) has_dead: bool,
 }

@@ -1,16 +1,18 @@
 //! One log file and its index, from its first group to its removal.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 
 use super::Storage;
 use super::index::{Lookup, MemoryIndex, Query, Usage};
+use super::losses::Run;
 use super::paged::{self, BadIndex, Generation, PagedIndex, Summary};
+use super::sieve::{Ending, Sieve, Sifted};
 use crate::directory::Directory;
 use crate::disk::{Caching, File};
 use crate::error::DiskError;
-use crate::format::group::{self, Record};
+use crate::format::group::Record;
 use crate::format::{FileKind, LogName, ScanError, Scanner};
 use crate::metrics;
 
@@ -22,12 +24,29 @@ pub(crate) struct LogFile {
     index: RwLock<Index>,
     /// The journal is done with the file, and collection may have it.
     released: AtomicBool,
-    damaged: AtomicBool,
+    condition: Mutex<Condition>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Sound,
+    /// Damage has been met, and the file has yet to be sifted.
+    Suspect,
+    /// It is damaged, and stays as it is.
+    SetAside,
+    /// It is damaged, and all that it has lost is elsewhere on the shelf or deleted. What its index lists may be copied.
+    Mended,
+}
+
+/// What the index was when a sifting began.
+pub(crate) enum Basis {
+    Memory { end: u64 },
+    Paged(Result<Vec<u8>, BadIndex>),
 }
 
 #[derive(Clone)]
-pub(super) struct Home {
-    pub(super) directory: Arc<Directory>,
+pub(crate) struct Home {
+    pub(crate) directory: Arc<Directory>,
     pub(super) kind: FileKind,
 }
 
@@ -52,7 +71,9 @@ impl LogFile {
 
     fn new(name: LogName, home: Home, index: Index) -> Arc<Self> {
         let released = (home.kind == FileKind::Log).into();
-        Arc::new(Self { name, home: home.into(), index: index.into(), released, damaged: false.into() })
+        let suspect = matches!(&index, Index::Memory(index) if index.suspect);
+        let condition = if suspect { Condition::Suspect } else { Condition::Sound }.into();
+        Arc::new(Self { name, home: home.into(), index: index.into(), released, condition })
     }
 
     pub(super) fn is_released(&self) -> bool {
@@ -63,11 +84,30 @@ impl LogFile {
         self.released.store(true, Ordering::Release);
     }
 
-    pub(super) fn is_damaged(&self) -> bool {
-        self.damaged.load(Ordering::Relaxed)
+    pub(crate) fn condition(&self) -> Condition {
+        *self.condition.lock().unwrap()
     }
 
-    pub(super) fn home(&self) -> Home {
+    /// Whether it was in one of the conditions `from`.
+    pub(crate) fn change_condition(&self, from: &[Condition], to: Condition) -> bool {
+        let mut condition = self.condition.lock().unwrap();
+        let changes = from.contains(&condition);
+        if changes {
+            *condition = to;
+        }
+        changes
+    }
+
+    /// It is not to be copied for now.
+    pub(super) fn is_damaged(&self) -> bool {
+        matches!(self.condition(), Condition::Suspect | Condition::SetAside)
+    }
+
+    pub(super) fn is_mended(&self) -> bool {
+        self.condition() == Condition::Mended
+    }
+
+    pub(crate) fn home(&self) -> Home {
         self.home.lock().unwrap().clone()
     }
 
@@ -92,15 +132,19 @@ impl LogFile {
         Scanner::new(self.open(Caching::Direct)?, self.name.salt)
     }
 
-    /// Counts damage every time that it is met, and logs the first in each file.
+    /// Counts damage every time that it is met, and has the file sifted.
     pub(super) fn report(&self, reason: impl std::fmt::Display) -> Damaged {
         metrics::DAMAGE.inc();
-        if !self.damaged.swap(true, Ordering::Relaxed) {
-            let Home { directory, kind } = self.home();
-            let path = directory.path().join(self.name.file(kind));
-            tracing::error!(?path, %reason, "a log file is damaged, so some entries must be read from other bookies");
+        if std::mem::replace(&mut *self.condition.lock().unwrap(), Condition::Suspect) == Condition::Sound {
+            self.log_damage(reason);
         }
         Damaged(())
+    }
+
+    fn log_damage(&self, reason: impl std::fmt::Display) {
+        let Home { directory, kind } = self.home();
+        let path = directory.path().join(self.name.file(kind));
+        tracing::error!(?path, %reason, "a log file is damaged, so some entries must be read from other bookies");
     }
 
     /// Indexes the records of a group that has been synced.
@@ -112,8 +156,9 @@ impl LogFile {
 
     /// Writes the index of a file that will grow no more, and frees its memory.
     pub(crate) fn seal(&self, storage: &Storage, length: u64) -> Result<(), DiskError> {
+        let partial = self.condition() != Condition::Sound;
         let pages = match &*self.index.read().unwrap() {
-            Index::Memory(index) => paged::encode(index, self.name.salt, Summary { length, partial: false }),
+            Index::Memory(index) => paged::encode(index, self.name.salt, Summary { length, partial }),
             Index::Paged(..) => panic!("{} is sealed twice", self.name),
         };
         let directory = storage.write_index(self.name, &pages)?;
@@ -126,6 +171,14 @@ impl LogFile {
             return Ok(index.lookup(query));
         }
         self.consult(storage, |index| index.lookup(query))
+    }
+
+    /// The entries that the index lists, and whether it says that the file is damaged.
+    pub(super) fn runs(&self, storage: &Storage) -> Result<(bool, Vec<Run>), Damaged> {
+        if let Index::Memory(index) = &*self.index.read().unwrap() {
+            return Ok((false, index.runs().collect()));
+        }
+        self.consult(storage, |index| index.runs()).map(|(summary, runs)| (summary.partial, runs))
     }
 
     /// Asks the index of a sealed file, which is first rebuilt if it turns out to be missing or damaged.
@@ -158,23 +211,77 @@ impl LogFile {
     }
 
     fn rebuild(&self, storage: &Storage) -> Result<Arc<Directory>, Damaged> {
-        let (index, summary) = self.reindex().map_err(|error| self.report(error))?;
-        if summary.partial {
-            self.report("some of its records are lost");
+        let sieve = Sieve::new(self.open(Caching::Direct), self.name.salt, MemoryIndex::default(), Ending::Sealed);
+        let sifted = sieve.and_then(Sieve::finish).map_err(|error| self.report(error))?;
+        if let Some(flaw) = &sifted.flaw {
+            self.report(flaw);
         }
-        let pages = paged::encode(&index, self.name.salt, summary);
-        storage.write_index(self.name, &pages).map_err(|error| self.report(error))
+        storage.write_index(self.name, &self.pages(&sifted)).map_err(|error| self.report(error))
     }
 
-    fn reindex(&self) -> Result<(MemoryIndex, Summary), ScanError> {
-        let (mut scanner, mut index) = (self.scan()?, MemoryIndex::default());
-        let (mut end, mut gapless, mut ended) = (0, true, false);
-        while let Some(found) = scanner.next()? {
-            gapless &= found.offset == end && found.whole;
-            (end, ended) = (found.end, found.ends_file().is_some());
-            group::place(found.offset, found.records.iter()).for_each(|(offset, record)| index.apply(offset, record));
+    fn pages(&self, sifted: &Sifted) -> Vec<u8> {
+        paged::encode(&sifted.good, self.name.salt, Summary { length: sifted.length, partial: sifted.flaw.is_some() })
+    }
+
+    /// Damage that is reported from here on makes the file suspect again.
+    pub(crate) fn begin_sifting(&self) -> Result<(Sieve, Basis), ScanError> {
+        self.change_condition(&[Condition::Suspect], Condition::SetAside);
+        let salt = self.name.salt;
+        let (listed, ending, basis) = match &*self.index.read().unwrap() {
+            Index::Memory(index) => (index.clone(), Ending::SyncedTo(index.end), Basis::Memory { end: index.end }),
+            Index::Paged(directory, _) => {
+                let open = |directory: &Arc<Directory>| {
+                    directory.open_to_read(&self.name.file(FileKind::Index), Caching::Direct)
+                };
+                let loaded =
+                    paged::load(directory.as_ref().map_or_else(|| Err(ErrorKind::NotFound.into()), open), salt);
+                let (listed, pages) = match loaded {
+                    Ok((listed, summary)) => {
+                        let pages = paged::encode(&listed, salt, summary);
+                        (listed, Ok(pages))
+                    }
+                    Err(bad) => (MemoryIndex::default(), Err(bad)),
+                };
+                (listed, Ending::Sealed, Basis::Paged(pages))
+            }
+        };
+        Ok((Sieve::new(self.open(Caching::Direct), salt, listed, ending)?, basis))
+    }
+
+    /// Makes the index list just what was found good.
+    pub(crate) fn end_sifting(&self, storage: &Storage, basis: Basis, sifted: Sifted) -> Result<(), ScanError> {
+        // First, so that collection never takes an index that has just lost entries for one that may be copied.
+        if let Some(flaw) = &sifted.flaw {
+            if self.change_condition(&[Condition::Sound], Condition::SetAside) {
+                metrics::DAMAGE.inc();
+                self.log_damage(flaw);
+            }
+            self.change_condition(&[Condition::Mended], Condition::SetAside);
         }
-        Ok((index, Summary { length: scanner.length(), partial: !(gapless && ended) }))
+        match (&mut *self.index.write().unwrap(), basis) {
+            (Index::Memory(index), Basis::Memory { end }) => {
+                index.retain(|ledger, slot| slot.offset >= end || sifted.good.has(ledger, slot.id));
+            }
+            (Index::Paged(home, generation), Basis::Paged(before)) => {
+                let pages = self.pages(&sifted);
+                if !before.as_ref().is_ok_and(|before| *before == pages) {
+                    let directory = storage.write_index(self.name, &pages).map_err(io::Error::other)?;
+                    (*home, *generation) = (Some(directory), generation.wrapping_add(1));
+                }
+                if let Err(BadIndex(reason)) = before {
+                    metrics::INDEX_REBUILDS.inc();
+                    tracing::warn!(log = %self.name, reason, "rebuilt an index from its log");
+                }
+            }
+            // It has been sealed meanwhile.
+            _ => {
+                self.change_condition(&[Condition::SetAside], Condition::Suspect);
+            }
+        }
+        if sifted.flaw.is_none() {
+            self.change_condition(&[Condition::SetAside, Condition::Mended], Condition::Sound);
+        }
+        Ok(())
     }
 
     /// Unlinks the log and its index, and returns the directories that are to be synced.

@@ -16,16 +16,19 @@ mod fetch;
 mod index;
 mod inventory;
 mod log_file;
+mod losses;
 mod paged;
 mod read;
 mod rewrite;
+mod sieve;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use daybook_ledger::{EntryId, LedgerId};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::directory::{Directories, Directory};
 use crate::error::DiskError;
@@ -38,19 +41,38 @@ pub(crate) use deliver::deliver;
 pub(crate) use entry_set::EntrySet;
 pub(crate) use index::{MemoryIndex, Usage};
 pub(crate) use inventory::Inventory;
-pub(crate) use log_file::LogFile;
+pub(crate) use log_file::{Condition, LogFile};
+pub(crate) use losses::{Losses, Run};
 use paged::PageCache;
+pub(crate) use paged::{BadIndex, load_index};
 pub(crate) use read::read;
+pub(crate) use sieve::{Ending, Sieve, Sifted};
 
 /// What all the shelves share.
 pub(crate) struct Storage {
     pub(crate) directories: Directories,
     pages: PageCache,
+    losses_changed: watch::Sender<()>,
+    rejoining: AtomicBool,
 }
 
 impl Storage {
     pub(crate) fn new(directories: Directories, cache_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { directories, pages: PageCache::new(cache_bytes) })
+        Arc::new(Self { directories, pages: PageCache::new(cache_bytes), losses_changed: watch::Sender::new(()), rejoining: false.into() })
+    }
+
+    /// Fires when a shelf has taken stock, or has fewer losses.
+    pub(crate) fn losses_changed(&self) -> watch::Receiver<()> {
+        self.losses_changed.subscribe()
+    }
+
+    /// Copies are on their way from the folders of former ids, so fetching them from other bookies would be waste.
+    pub(crate) fn is_rejoining(&self) -> bool {
+        self.rejoining.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_rejoining(&self, rejoining: bool) {
+        self.rejoining.store(rejoining, Ordering::Relaxed);
     }
 
     /// Writes an index durably, in the first directory that takes it.
@@ -59,6 +81,7 @@ impl Storage {
             let directory = self.directories.for_index(name.span.last.0).ok_or_else(|| all_failed(name))?;
             match directory.replace(&name.file(FileKind::Index), pages) {
                 Ok(()) => return Ok(directory.clone()),
+                Err(error) if error.is_full() => return Err(error),
                 Err(error) => self.outlive(error)?,
             }
         }
@@ -66,7 +89,7 @@ impl Storage {
 
     /// Carries on without the directory that `error` has failed, unless the bookie cannot do without it.
     fn outlive(&self, error: DiskError) -> Result<(), DiskError> {
-        if !self.directories.are_writable() {
+        if !self.directories.are_sound() {
             return Err(error);
         }
         tracing::error!(%error, "a directory has failed, and takes nothing more until the bookie is restarted");
@@ -79,7 +102,8 @@ fn all_failed(name: LogName) -> DiskError {
     DiskError { action: "store", path: PathBuf::from(name.to_string()), cause }
 }
 
-/// In order, with no two spans overlapping. The list is copied when it changes, so a reader keeps the one it took.
+/// In order, with no two spans overlapping, but for the parts of a file that was split by ledger. The list is copied
+/// when it changes, so a reader keeps the one it took.
 type Files = Arc<Vec<Arc<LogFile>>>;
 
 pub(crate) struct Shelf {
@@ -87,6 +111,10 @@ pub(crate) struct Shelf {
     contents: Mutex<Contents>,
     /// There may be something to collect.
     changed: Notify,
+    /// The journal should look whether its file holds space that is wanted.
+    pub(crate) pressed: Notify,
+    /// The file that is being written may be damaged.
+    pub(crate) damage_found: Notify,
 }
 
 struct Contents {
@@ -94,12 +122,14 @@ struct Contents {
     files: Files,
     /// Covers the files in which entries have died since the collector last asked.
     deaths: Option<Span>,
+    /// None until stock has been taken.
+    losses: Option<Losses>,
 }
 
 impl Shelf {
     pub(crate) fn new(storage: Arc<Storage>, catalog: Catalog, files: Vec<Arc<LogFile>>) -> Arc<Self> {
-        let contents = Contents { catalog, files: Arc::new(files), deaths: None };
-        Arc::new(Self { storage, contents: contents.into(), changed: Notify::new() })
+        let contents = Contents { catalog, files: Arc::new(files), deaths: None, losses: None };
+        Arc::new(Self { storage, contents: contents.into(), changed: Notify::new(), pressed: Notify::new(), damage_found: Notify::new() })
     }
 
     pub(crate) fn with_catalog<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
@@ -109,6 +139,16 @@ impl Shelf {
     /// The length of the ledger's gapless prefix, if the ledger is on this shelf.
     pub(crate) fn entries(&self, ledger: LedgerId) -> Option<EntryId> {
         self.with_catalog(|catalog| Some(catalog.ledgers.get(&ledger)?.entries.prefix()))
+    }
+
+    pub(crate) fn files(&self) -> Files {
+        self.contents.lock().unwrap().files.clone()
+    }
+
+    /// Has the journal and the collector look at how full the disks are.
+    pub(crate) fn press(&self) {
+        self.pressed.notify_one();
+        self.changed.notify_one();
     }
 
     /// Adds the journal's next file.
@@ -125,7 +165,12 @@ impl Shelf {
     ) -> Usage {
         // The index comes first, so that a reader can find whatever the catalog tells it of.
         let usage = file.append(group::place(offset, records.clone()));
-        let Contents { catalog, deaths, .. } = &mut *self.contents.lock().unwrap();
+        let Contents { catalog, deaths, losses, .. } = &mut *self.contents.lock().unwrap();
+        if let Some(losses) = losses.as_mut().filter(|losses| !losses.is_empty())
+            && records.clone().filter(|record| losses.apply(record)).count() > 0
+        {
+            self.storage.losses_changed.send_replace(());
+        }
         if let Some(span) = records.filter_map(|record| catalog.apply(file.name.span.last, record)).reduce(Span::join) {
             *deaths = Some(deaths.map_or(span, |deaths| deaths.join(span)));
             self.changed.notify_one();

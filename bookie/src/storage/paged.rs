@@ -4,20 +4,24 @@
 //! The array is cut into pages, each of which ends with the file's salt, its own number and a checksum. So any page
 //! can be read and trusted alone, and a look-up is two binary searches through a cache.
 
+use std::io;
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, BufMut};
 use daybook_ledger::{EntryId, LedgerId, Position, Stamp, checksum};
 use quick_cache::unsync::Cache;
 
-use super::index::{Lookup, MemoryIndex, Query, Slot, search};
+use super::index::{self, Lookup, MemoryIndex, Query, Slot, search};
+use super::losses::Run;
 use crate::directory::Directory;
-use crate::disk::{BLOCK_BYTES, Caching, File};
+use crate::disk::{BLOCK_BYTES, Caching, File, read_blocks};
 use crate::format::{FORMAT, FileKind, LogName, Salt};
 use crate::metrics;
 
 const MAGIC: u32 = u32::from_le_bytes(*b"DBKI");
 const CELL_BYTES: usize = 32;
+/// In the header, after the magic, the format, the rows and the summary.
+const HAS_DEAD_AT: usize = 25;
 /// The last cell's worth of a page is its trailer.
 const PAGE_CELLS: u64 = (BLOCK_BYTES / CELL_BYTES - 1) as u64;
 
@@ -37,13 +41,13 @@ impl PageCache {
 
 /// The index is missing or damaged, for this reason.
 #[derive(Debug)]
-pub(super) struct BadIndex(pub(super) String);
+pub(crate) struct BadIndex(pub(crate) String);
 
 /// What an index says of its log as a whole.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Summary {
     pub(super) length: u64,
-    /// The index was rebuilt from a damaged log, which may hold more than it lists.
+    /// The log is damaged, and the index lists only what is good in it.
     pub(super) partial: bool,
 }
 
@@ -54,6 +58,25 @@ pub(super) struct Row {
     first_cell: u64,
     pub(super) count: u64,
     pub(super) bytes: u64,
+    /// The lowest id and the highest.
+    ids: [EntryId; 2],
+}
+
+impl Row {
+    fn decode(mut from: &[u8]) -> Self {
+        Self {
+            ledger: LedgerId(from.get_u64_le()),
+            first_cell: from.get_u32_le().into(),
+            count: from.get_u32_le().into(),
+            bytes: from.get_u64_le(),
+            ids: [EntryId(from.get_u32_le()), EntryId(from.get_u32_le())],
+        }
+    }
+}
+
+/// Of an index with this many entries, each of which could be of another ledger.
+pub(super) fn max_length(entries: u64) -> u64 {
+    (1 + 2 * entries).div_ceil(PAGE_CELLS) * BLOCK_BYTES as u64
 }
 
 pub(super) fn encode(index: &MemoryIndex, salt: Salt, summary: Summary) -> Vec<u8> {
@@ -65,14 +88,17 @@ pub(super) fn encode(index: &MemoryIndex, salt: Salt, summary: Summary) -> Vec<u
         out.put_u64_le(rows);
         out.put_u64_le(summary.length);
         out.put_u8(summary.partial.into());
+        out.put_u8(index.has_dead.into());
     });
     let mut first_cell = 1 + rows;
     for (ledger, slots) in &index.ledgers {
         pages.cell(|out| {
             out.put_u64_le(ledger.0);
-            out.put_u64_le(first_cell);
-            out.put_u64_le(slots.len() as u64);
+            out.put_u32_le(first_cell as u32);
+            out.put_u32_le(slots.len() as u32);
             out.put_u64_le(slots.iter().map(Slot::record_bytes).sum());
+            out.put_u32_le(slots[0].id.0);
+            out.put_u32_le(slots[slots.len() - 1].id.0);
         });
         first_cell += slots.len() as u64;
     }
@@ -119,6 +145,53 @@ fn trailer(cells: &[u8], salt: Salt, number: u64) -> Cell {
     trailer
 }
 
+/// Returns the page's cells.
+fn verify(page: &[u8], salt: Salt, number: u64) -> Result<&[u8], BadIndex> {
+    let parts =
+        page.split_at_checked(BLOCK_BYTES - CELL_BYTES).filter(|(cells, found)| *found == trailer(cells, salt, number));
+    Ok(parts.ok_or_else(|| BadIndex(format!("page {number} does not match its checksum")))?.0)
+}
+
+fn decode_header(mut from: &[u8]) -> Result<(u64, Summary), BadIndex> {
+    match (from.get_u32_le(), from.get_u32_le()) {
+        (MAGIC, FORMAT) => Ok((from.get_u64_le(), Summary { length: from.get_u64_le(), partial: from.get_u8() != 0 })),
+        (_, format) => Err(BadIndex(format!("it has format {format}, and this release reads format {FORMAT}"))),
+    }
+}
+
+fn decode_slot(mut from: &[u8]) -> Slot {
+    Slot {
+        id: EntryId(from.get_u32_le()),
+        length: from.get_u32_le(),
+        offset: from.get_u64_le(),
+        end: Position(from.get_u64_le()),
+        stamp: Stamp(from.get_i64_le()),
+    }
+}
+
+/// Reads and verifies the whole of an index, past the cache of pages.
+pub(super) fn load(file: io::Result<Box<dyn File>>, salt: Salt) -> Result<(MemoryIndex, Summary), BadIndex> {
+    let bytes =
+        file.and_then(|file| read_blocks(&*file, 0..file.length()?)).map_err(|error| BadIndex(error.to_string()))?;
+    let pages = (0..).zip(bytes.chunks(BLOCK_BYTES)).map(|(number, page)| verify(page, salt, number));
+    let mut cells = pages.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(|page| page.chunks(CELL_BYTES));
+    let mut next = || cells.next().ok_or_else(|| BadIndex("it is cut short".into()));
+    let header = next()?;
+    let (rows, summary) = decode_header(header)?;
+    let rows: Vec<_> = (0..rows).map(|_| next().map(Row::decode)).collect::<Result<_, _>>()?;
+    let ledgers = rows.iter().flat_map(|row| (0..row.count).map(|_| row.ledger));
+    let slots: Vec<_> = ledgers.map(|ledger| Ok((ledger, decode_slot(next()?)))).collect::<Result<_, _>>()?;
+    let mut index = MemoryIndex::default();
+    index.has_dead = header[HAS_DEAD_AT] != 0;
+    index.extend(slots);
+    Ok((index, summary))
+}
+
+/// What an index lists, for those that work on files which no shelf has.
+pub(crate) fn load_index(file: io::Result<Box<dyn File>>, salt: Salt) -> Result<MemoryIndex, BadIndex> {
+    Ok(load(file, salt)?.0)
+}
+
 /// Reads one index for one purpose. It opens the file only if the cache lacks a page.
 pub(super) struct PagedIndex<'a> {
     cache: &'a PageCache,
@@ -148,31 +221,35 @@ impl<'a> PagedIndex<'a> {
         Ok((summary, (0..rows).map(|index| self.row(index)).collect::<Result<_, _>>()?))
     }
 
+    /// Whether the log holds deleted entries that the rows do not list.
+    pub(super) fn has_dead(&mut self) -> Result<bool, BadIndex> {
+        Ok(self.cell(0)?[HAS_DEAD_AT] != 0)
+    }
+
     pub(super) fn slot(&mut self, row: &Row, index: u64) -> Result<Slot, BadIndex> {
-        let mut from = self.cell(row.first_cell + index)?;
-        Ok(Slot {
-            id: EntryId(from.get_u32_le()),
-            length: from.get_u32_le(),
-            offset: from.get_u64_le(),
-            end: Position(from.get_u64_le()),
-            stamp: Stamp(from.get_i64_le()),
-        })
+        self.cell(row.first_cell + index).map(decode_slot)
+    }
+
+    /// The slots are read only for a ledger with gaps.
+    pub(super) fn runs(&mut self) -> Result<(Summary, Vec<Run>), BadIndex> {
+        let ((summary, rows), mut runs) = (self.rows()?, Vec::new());
+        for row @ Row { ledger, count, ids: [first, last], .. } in rows {
+            if u64::from(last.0 - first.0) + 1 == count {
+                runs.push((ledger, first..last.next()));
+            } else {
+                let slots: Vec<_> = (0..count).map(|index| self.slot(&row, index)).collect::<Result<_, _>>()?;
+                runs.extend(index::runs(ledger, &slots));
+            }
+        }
+        Ok((summary, runs))
     }
 
     fn header(&mut self) -> Result<(u64, Summary), BadIndex> {
-        let mut from = self.cell(0)?;
-        match (from.get_u32_le(), from.get_u32_le()) {
-            (MAGIC, FORMAT) => {
-                Ok((from.get_u64_le(), Summary { length: from.get_u64_le(), partial: from.get_u8() != 0 }))
-            }
-            (_, format) => Err(BadIndex(format!("it has format {format}, and this release reads format {FORMAT}"))),
-        }
+        decode_header(self.cell(0)?)
     }
 
     fn row(&mut self, index: u64) -> Result<Row, BadIndex> {
-        let mut from = self.cell(1 + index)?;
-        let ledger = LedgerId(from.get_u64_le());
-        Ok(Row { ledger, first_cell: from.get_u64_le(), count: from.get_u64_le(), bytes: from.get_u64_le() })
+        self.cell(1 + index).map(Row::decode)
     }
 
     fn cell(&mut self, index: u64) -> Result<&[u8], BadIndex> {
@@ -192,14 +269,11 @@ impl<'a> PagedIndex<'a> {
         }
         metrics::INDEX_MISSES.inc();
         let open = || self.directory.open_to_read(&self.name.file(FileKind::Index), Caching::Cached);
-        let unreadable = |error: std::io::Error| BadIndex(error.to_string());
+        let unreadable = |error: io::Error| BadIndex(error.to_string());
         let file = self.file.take().map_or_else(open, Ok).map_err(unreadable)?;
         let mut page = [0; BLOCK_BYTES];
         self.file.insert(file).read_at(&mut page, number * BLOCK_BYTES as u64).map_err(unreadable)?;
-        let (cells, found) = page.split_at(BLOCK_BYTES - CELL_BYTES);
-        if found != trailer(cells, self.name.salt, number) {
-            return Err(BadIndex(format!("page {number} does not match its checksum")));
-        }
+        verify(&page, self.name.salt, number)?;
         let page = Page::from(page);
         self.cache.0.lock().unwrap().insert(key, page.clone());
         Ok(page)

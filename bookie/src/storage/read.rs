@@ -82,11 +82,16 @@ impl Reader<'_> {
     fn search(&self, from: Seek) -> Option<(usize, Slot)> {
         let query = Query { ledger: self.ledger, from, until: EntryId::FIRST, max_bytes: 0, max_entries: 1 };
         if self.held.out_of_order {
-            let found = (0..self.files.len()).filter_map(|file| match self.lookup(file, &query) {
-                Lookup::Found(slots) => Some((file, slots[0])),
-                Lookup::Absent | Lookup::Before => None,
-            });
-            return found.min_by_key(|(_, slot)| slot.id);
+            let mut best: Option<(usize, Slot)> = None;
+            for file in 0..self.files.len() {
+                let Lookup::Found(slots) = self.lookup(file, &query) else { continue };
+                best = best.filter(|(_, best)| best.id <= slots[0].id).or(Some((file, slots[0])));
+                // One mended entry stretches an old ledger over every file since, and most reads need not try them all.
+                if from == Seek::Entry(slots[0].id) || self.holds_predecessor(file, slots[0].id, query) {
+                    break;
+                }
+            }
+            return best;
         }
         // A binary search that steps over the files that have nothing of the ledger.
         let (mut low, mut high, mut best) = (0, self.files.len(), None);
@@ -102,8 +107,19 @@ impl Reader<'_> {
         best
     }
 
+    /// Whether the file has the entry before this one, if there is any.
+    fn holds_predecessor(&self, file: usize, id: EntryId, query: Query) -> bool {
+        id.previous().is_none_or(|before| {
+            let found = self.lookup(file, &Query { from: Seek::Entry(before), ..query });
+            matches!(found, Lookup::Found(slots) if slots[0].id == before)
+        })
+    }
+
     /// A file that cannot be searched shows nothing, which the checks on what is found make safe.
     fn lookup(&self, file: usize, query: &Query) -> Lookup {
+        if !self.files[file].name.may_hold(self.ledger) {
+            return Lookup::Absent;
+        }
         self.files[file].lookup(self.storage, query).unwrap_or(Lookup::Absent)
     }
 

@@ -56,6 +56,7 @@ pub enum Value {
 
 impl Unit {
     pub const MILLISECONDS: Self = Self::Time(Duration::from_millis(1));
+    pub const SECONDS: Self = Self::Time(Duration::from_secs(1));
     pub const MINUTES: Self = Self::Time(Duration::from_secs(60));
     pub const HOURS: Self = Self::Time(Duration::from_secs(3600));
 
@@ -133,6 +134,7 @@ impl fmt::Display for Kind {
             Unit::Count => ("", ""),
             Unit::Bytes => (" of bytes", ", or a size such as 16MiB"),
             Unit::HOURS => (" of hours", ", or a time such as 7d"),
+            Unit::SECONDS => (" of seconds", ", or a time such as 7d"),
             Unit::MINUTES => (" of minutes", ", or a time such as 7d"),
             Unit::Time(_) => (" of milliseconds", ", or a time such as 30s or 7d"),
         };
