@@ -16,6 +16,13 @@ pub(crate) enum Verb {
     Broker(BrokerFlags),
     /// Run a bookie of a cluster: it stores the data
     Bookie(BookieFlags),
+    /// Say what is wrong with a cluster, and what to do next
+    Status(crate::client::ClientFlags),
+    /// List the servers, drain or retire a bookie, or close a partition by force
+    Cluster(crate::client::ClusterFlags),
+    /// Back up the metadata in etcd, or restore it
+    #[command(subcommand)]
+    Metadata(crate::metadata::MetadataVerb),
     /// Exit with 0 if a server is ready, and with 1 if not
     Health(HealthFlags),
 }

@@ -8,6 +8,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::arguments::HealthFlags;
+use crate::client;
 use crate::failure::Failure;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -15,8 +16,7 @@ const MAX_RESPONSE_BYTES: u64 = 4096;
 
 pub(crate) fn run(flags: &HealthFlags) -> Result<(), Failure> {
     let url = flags.server.trim_end_matches('/');
-    let address = Address::parse(url.strip_prefix("http://").unwrap_or(url), 80)
-        .map_err(|_| Failure::Usage(format!("--server cannot be {url:?}: expected http://HOST:PORT")))?;
+    let address = client::address(url)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
     let response = runtime.block_on(async { tokio::time::timeout(TIMEOUT, ask(&address)).await? });

@@ -7,11 +7,13 @@
 mod arguments;
 mod bookie;
 mod broker;
+mod client;
 mod config_route;
 mod data_dir;
 mod failure;
 mod health;
 mod logging;
+mod metadata;
 mod server;
 #[cfg(test)]
 mod settings_page;
@@ -33,6 +35,9 @@ fn main() -> ExitCode {
         Verb::Standalone(flags) => standalone::run(&flags, &sources),
         Verb::Broker(flags) => broker::run(&flags, &sources),
         Verb::Bookie(flags) => bookie::run(&flags, &sources),
+        Verb::Status(flags) => client::status(&flags),
+        Verb::Cluster(flags) => client::cluster(&flags),
+        Verb::Metadata(verb) => metadata::run(&verb),
         Verb::Health(flags) => health::run(&flags),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

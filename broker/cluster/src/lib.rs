@@ -11,6 +11,7 @@
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 
+mod bookies;
 mod catch_up;
 mod cluster;
 mod controller;
@@ -22,10 +23,12 @@ mod peers;
 mod producer_ids;
 mod records;
 mod registration;
+mod restore;
 mod topics;
 mod unavailable;
 mod view;
 
+pub use bookies::{Pool, Stake};
 pub use cluster::Cluster;
 pub use ids::{BrokerId, PartitionId, TopicId};
 pub use membership::Membership;
@@ -33,6 +36,7 @@ pub use mirror::Subscription;
 pub use peers::PeerPort;
 pub use records::{Advertised, Broker, OFFSETS_TOPIC, Topic};
 pub use registration::{Config, JoinError};
+pub use restore::{Restoration, RestoreError, TopicChange, TopicFate};
 pub use topics::{NewTopic, TopicError};
 pub use unavailable::Unavailable;
 pub use view::{Leader, Ownership, View};

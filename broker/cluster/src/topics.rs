@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use daybook_ledger::registry;
-use daybook_metadata::{Error, Outcome, Stored, Txn, Value, list};
+use daybook_metadata::{Error, Outcome, Stored, Txn, Value};
 use tokio::time::timeout;
 
 use crate::cluster::Cluster;
@@ -104,11 +103,6 @@ impl Cluster {
             waiting.peek().is_none() || view.topic_by_id(topic.id).is_none()
         });
         all_led.await;
-    }
-
-    /// How many bookies are registered, whether or not they are up.
-    pub async fn registered_bookies(&self) -> Result<usize, Error> {
-        Ok(list(self.store(), registry::PREFIX, None).await?.items.len())
     }
 
     async fn read_topic(&self, key: &str) -> Result<Stored<Topic>, TopicError> {

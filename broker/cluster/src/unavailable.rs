@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use daybook_metadata::{Guard, Txn, Value};
+use daybook_ledger::chain::{self, Chain};
+use daybook_metadata::{Error, Guard, Outcome, Txn, Value};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::time::sleep;
@@ -14,9 +15,11 @@ use tokio::time::sleep;
 use crate::cluster::Cluster;
 use crate::ids::PartitionId;
 use crate::keys;
+use crate::records::Mark;
 use crate::registration::Session;
 
 const MAX_EXAMPLES: usize = 10;
+const MAX_REOPEN_ATTEMPTS: usize = 32;
 const MAX_REASON_BYTES: usize = 512;
 /// A lost bookie can take thousands of partitions with it, one after another.
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
@@ -45,6 +48,21 @@ impl Cluster {
     /// The partition has been opened, or is no longer this broker's to open.
     pub fn withdraw_unavailable(&self, partition: PartitionId) {
         self.reasons().send_if_modified(|all| all.remove(&partition).is_some());
+    }
+
+    /// Has the partition's owner open it afresh, under a new epoch.
+    pub async fn reopen(&self, partition: PartitionId) -> Result<(), Error> {
+        let log = partition.log_id();
+        for _ in 0..MAX_REOPEN_ATTEMPTS {
+            let Some(item) = self.store().get(&chain::key(&log)).await? else { return Ok(()) };
+            let current = Chain::decode(&item)?;
+            let txn =
+                chain::assign(Txn::new().put(keys::OWNERS_MARK, &Mark {}), &log, Some(&current), current.value.owner);
+            if self.store().transact(&txn).await? != Outcome::Refused {
+                return Ok(());
+            }
+        }
+        Err(Error::Unavailable("the partition's chain keeps changing".into()))
     }
 }
 

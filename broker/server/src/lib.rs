@@ -19,5 +19,5 @@ mod partitions;
 mod pipeline;
 pub mod settings;
 
-pub use api::admin::{Admin, Change, Refusal, Wanted};
+pub use api::admin::{Admin, Change, Refusal, RepairError, Wanted};
 pub use broker::{Broker, StartError};

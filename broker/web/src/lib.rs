@@ -7,19 +7,29 @@
 //! This crate is internal to Daybook and offers no stable Rust API.
 
 mod nodes;
+mod repair;
+mod status;
+mod survey;
 mod topics;
 
 use axum::Router;
-use axum::routing::get;
+use axum::routing::{get, post};
 use daybook_server::Admin;
 
 /// The paths are relative to `/api/v1`.
 pub fn routes(admin: Admin) -> Router {
     Router::new()
-        .route("/status", get(nodes::status))
+        .route("/status", get(status::status))
         .route("/brokers", get(nodes::brokers))
         .route("/bookies", get(nodes::bookies))
+        .route("/bookies/{id}", get(repair::bookie))
+        .route("/bookies/{id}/drain", post(repair::drain))
+        .route("/bookies/{id}/retire", get(repair::effect_of_retiring).post(repair::retire))
         .route("/topics", get(topics::list).post(topics::create))
         .route("/topics/{name}", get(topics::get).patch(topics::change).delete(topics::delete))
+        .route(
+            "/topics/{name}/partitions/{index}/force-close",
+            get(repair::effect_of_force_closing).post(repair::force_close),
+        )
         .with_state(admin)
 }

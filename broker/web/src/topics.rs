@@ -1,23 +1,19 @@
 //! Listing, creating, changing and deleting topics.
 
 use axum::Json;
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::State;
 use axum::http::StatusCode;
-use axum::http::request::Parts;
-use daybook_admin::serve::Body;
+use daybook_admin::serve::{Body, Segments};
 use daybook_admin::{Code, Error, NewTopic, Topic, TopicChange, Topics};
 use daybook_server::{Admin, Change, Refusal, Wanted};
 use daybook_wire::ResponseError;
-
-/// The topic that a path names.
-pub(crate) struct Name(String);
 
 pub(crate) async fn list(State(admin): State<Admin>) -> Result<Json<Topics>, Error> {
     let topics = admin.topics().await.map_err(refused)?;
     Ok(Json(Topics { topics: topics.iter().map(|topic| describe(topic)).collect() }))
 }
 
-pub(crate) async fn get(State(admin): State<Admin>, Name(name): Name) -> Result<Json<Topic>, Error> {
+pub(crate) async fn get(State(admin): State<Admin>, Segments(name): Segments<String>) -> Result<Json<Topic>, Error> {
     let topic = admin.topic(&name).await.map_err(refused)?;
     Ok(Json(describe(&topic)))
 }
@@ -33,7 +29,7 @@ pub(crate) async fn create(
 
 pub(crate) async fn change(
     State(admin): State<Admin>,
-    Name(name): Name,
+    Segments(name): Segments<String>,
     Body(TopicChange { partitions, replication_factor, config }): Body<TopicChange>,
 ) -> Result<Json<Topic>, Error> {
     const ANEW: &str = "Leave it as it is, or create another topic and move its clients there";
@@ -46,7 +42,7 @@ pub(crate) async fn change(
     }
 }
 
-pub(crate) async fn delete(State(admin): State<Admin>, Name(name): Name) -> Result<StatusCode, Error> {
+pub(crate) async fn delete(State(admin): State<Admin>, Segments(name): Segments<String>) -> Result<StatusCode, Error> {
     admin.delete_topic(&name).await.map_err(refused)?;
     Ok(StatusCode::NO_CONTENT)
 }
@@ -85,15 +81,4 @@ pub(crate) fn refused(Refusal { error, message }: Refusal) -> Error {
         _ => (Code::Internal, "Look in the logs of the broker and of etcd"),
     };
     Error::new(code, message, hint)
-}
-
-impl FromRequestParts<Admin> for Name {
-    type Rejection = Error;
-
-    async fn from_request_parts(parts: &mut Parts, admin: &Admin) -> Result<Self, Error> {
-        match Path::from_request_parts(parts, admin).await {
-            Ok(Path(name)) => Ok(Self(name)),
-            Err(rejection) => Err(Error::new(Code::BadRequest, rejection.body_text(), "Give a topic's name as it is")),
-        }
-    }
 }

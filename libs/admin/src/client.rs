@@ -8,14 +8,17 @@ use reqwest::{Method, RequestBuilder, Url, redirect};
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Bookie, BookieStatus, Bookies, Broker, BrokerStatus, Brokers, Code, Error, NewTopic, Topic, TopicChange, Topics,
+    Bookie, BookieStatus, Bookies, Broker, BrokerStatus, Brokers, Code, Config, Drain, Error, ForceClose, Losses,
+    NewTopic, Partition, Retire, Retirement, Topic, TopicChange, Topics,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-/// A broker answers a read within 2 s even while its metadata store is away.
+/// A broker answers a read within 4 s even while its metadata store and its bookies are away.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A change also waits for the store's write, and then for leaders.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Working out a loss reads every ledger's record, or waits for bookies that are silent.
+const LOSS_TIMEOUT: Duration = Duration::from_secs(120);
 /// Short, since a connection to a pod that has vanished never closes, and costs a call its whole timeout.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Room for some hundred thousand topics.
@@ -85,16 +88,44 @@ impl Server {
         Ok(self.get::<Bookies>("bookies").await?.bookies)
     }
 
+    pub async fn bookie(&self, id: &str) -> Result<Bookie, CallError> {
+        self.call(self.request(Method::GET, &["bookies", id])?).await
+    }
+
+    pub async fn config(&self) -> Result<Config, CallError> {
+        self.get("config").await
+    }
+
+    pub async fn drain(&self, id: &str, drain: Drain) -> Result<Bookie, CallError> {
+        self.call(self.request(Method::POST, &["bookies", id, "drain"])?.json(&drain)).await
+    }
+
+    pub async fn effect_of_retiring(&self, id: &str) -> Result<Retirement, CallError> {
+        self.call(self.retiring(Method::GET, id)?).await
+    }
+
+    pub async fn retire(&self, id: &str, retire: Retire) -> Result<Retirement, CallError> {
+        self.call(self.retiring(Method::POST, id)?.json(&retire)).await
+    }
+
+    pub async fn effect_of_force_closing(&self, partition: &Partition) -> Result<Losses, CallError> {
+        self.call(self.force_closing(Method::GET, partition)?).await
+    }
+
+    pub async fn force_close(&self, partition: &Partition, force: ForceClose) -> Result<Losses, CallError> {
+        self.call(self.force_closing(Method::POST, partition)?.json(&force)).await
+    }
+
     pub async fn topics(&self) -> Result<Vec<Topic>, CallError> {
         Ok(self.get::<Topics>("topics").await?.topics)
     }
 
     pub async fn create_topic(&self, topic: &NewTopic) -> Result<Topic, CallError> {
-        self.decode(&self.send(self.request(Method::POST, &["topics"])?.json(topic)).await?)
+        self.call(self.request(Method::POST, &["topics"])?.json(topic)).await
     }
 
     pub async fn change_topic(&self, name: &str, change: &TopicChange) -> Result<Topic, CallError> {
-        self.decode(&self.send(self.request(Method::PATCH, &["topics", name])?.json(change)).await?)
+        self.call(self.request(Method::PATCH, &["topics", name])?.json(change)).await
     }
 
     pub async fn delete_topic(&self, name: &str) -> Result<(), CallError> {
@@ -102,7 +133,20 @@ impl Server {
     }
 
     async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, CallError> {
-        self.decode(&self.send(self.request(Method::GET, &[route])?).await?)
+        self.call(self.request(Method::GET, &[route])?).await
+    }
+
+    fn retiring(&self, method: Method, id: &str) -> Result<RequestBuilder, CallError> {
+        Ok(self.request(method, &["bookies", id, "retire"])?.timeout(LOSS_TIMEOUT))
+    }
+
+    fn force_closing(
+        &self,
+        method: Method,
+        Partition { topic, partition }: &Partition,
+    ) -> Result<RequestBuilder, CallError> {
+        let segments = ["topics", topic, "partitions", &partition.to_string(), "force-close"];
+        Ok(self.request(method, &segments)?.timeout(LOSS_TIMEOUT))
     }
 
     /// Each segment is escaped, so that no name can lead to another route.
@@ -133,8 +177,8 @@ impl Server {
         }
     }
 
-    fn decode<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, CallError> {
-        serde_json::from_slice(body).map_err(|error| self.unfitting(error))
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+        serde_json::from_slice(&self.send(request).await?).map_err(|error| self.unfitting(error))
     }
 
     fn no_answer(&self, reason: impl ToString) -> CallError {

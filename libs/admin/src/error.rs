@@ -26,13 +26,18 @@ pub enum Code {
     Forbidden,
     UnknownRoute,
     UnknownTopic,
+    UnknownPartition,
+    UnknownBookie,
     MethodNotAllowed,
     TopicExists,
     CannotShrink,
     NotEnoughBookies,
+    BookieRetired,
+    /// Acknowledged records may be lost, and the request does not accept that.
+    WouldLoseRecords,
     BodyTooLarge,
     NotJson,
-    /// This release cannot do it.
+    /// This server cannot do it.
     Unsupported,
     /// Ask again. A change may have been made, or may yet be.
     Unavailable,

@@ -6,16 +6,23 @@
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 
+mod bookies;
 mod client;
+mod copies;
 mod error;
 mod nodes;
 pub mod serve;
 mod topics;
 
+pub use bookies::{
+    Audit, Blocker, Bookie, BookieStatus, Bookies, Disk, DiskState, Drain, Obstacle, PoolStatus, Retire, Retirement,
+    Service,
+};
 pub use client::{CallError, Client, Server};
+pub use copies::{Copies, ForceClose, Loss, Losses, Tally};
 pub use error::{Code, Error};
 pub use nodes::{
-    Bookie, BookieCounts, BookieStatus, Bookies, Broker, BrokerStatus, Brokers, Config, Listener, Partition,
-    PartitionCounts, Role, Setting, SettingSource,
+    BookieCounts, BookieDisk, Broker, BrokerStatus, Brokers, Config, Listener, Partition, PartitionCounts, Role,
+    Setting, SettingSource, UnavailablePartition,
 };
 pub use topics::{NewTopic, Topic, TopicChange, Topics};

@@ -1,6 +1,10 @@
-//! What servers say of themselves and of each other.
+//! What a broker says of the cluster and of the other brokers, and any server of its settings.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
+
+use crate::{Bookie, Copies, Disk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -19,22 +23,40 @@ pub struct BrokerStatus {
     pub id: i32,
     /// If not, the rest is as the broker last knew it.
     pub metadata_available: bool,
+    /// Why nothing changes until metadata is restored.
+    pub metadata_frozen: Option<String>,
     /// `None` between two controllers.
     pub controller: Option<i32>,
     pub brokers: usize,
     pub bookies: BookieCounts,
+    /// `None` while no bookie is auditing, or the metadata store is away.
+    pub copies: Option<Copies>,
     pub topics: usize,
     pub partitions: PartitionCounts,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// A retired bookie counts nowhere.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct BookieCounts {
     /// Whether they are up or not.
     pub registered: usize,
     pub writable: usize,
+    pub fullest_disk: Option<BookieDisk>,
+    /// Those that are not writable, are not active, or have a disk that is not fine.
+    pub troubled: usize,
+    /// The first few of those.
+    pub troubled_examples: Vec<Bookie>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BookieDisk {
+    pub bookie: String,
+    #[serde(flatten)]
+    pub disk: Disk,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PartitionCounts {
     pub total: usize,
@@ -42,22 +64,31 @@ pub struct PartitionCounts {
     pub offline: usize,
     /// The first few of those.
     pub offline_examples: Vec<Partition>,
+    /// Those that their leader cannot open.
+    pub unavailable: usize,
+    /// A few of those.
+    pub unavailable_examples: Vec<UnavailablePartition>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// People read and write it as `TOPIC:PARTITION`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Partition {
     pub topic: String,
     pub partition: i32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct BookieStatus {
-    pub role: Role,
-    pub version: String,
-    pub cluster_id: String,
-    pub id: String,
-    pub writable: bool,
+impl fmt::Display for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.topic, self.partition)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnavailablePartition {
+    #[serde(flatten)]
+    pub partition: Partition,
+    /// For people.
+    pub reason: String,
 }
 
 /// In order of id.
@@ -82,23 +113,6 @@ pub struct Listener {
     pub name: String,
     /// The `HOST:PORT` that clients are told to use.
     pub address: String,
-}
-
-/// In order of id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookies {
-    pub bookies: Vec<Bookie>,
-}
-
-/// A registered bookie, as the broker that was asked sees it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Bookie {
-    pub id: String,
-    pub zone: Option<String>,
-    /// The `HOST:PORT` that brokers are told to use.
-    pub address: String,
-    pub connected: bool,
-    pub writable: bool,
 }
 
 /// Every key of one server, in order of name.

@@ -7,7 +7,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::extract::{DefaultBodyLimit, FromRequest, Request};
+use axum::body::HttpBody;
+use axum::extract::{DefaultBodyLimit, FromRequest, FromRequestParts, Path, Request};
+use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
@@ -26,6 +28,12 @@ pub struct Api(Arc<Mutex<Option<Router>>>);
 
 /// A request's body.
 pub struct Body<T>(pub T);
+
+/// A body that may be left out.
+pub struct Options<T>(pub T);
+
+/// What a path names.
+pub struct Segments<T>(pub T);
 
 impl Api {
     /// Answers every path.
@@ -91,14 +99,42 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     }
 }
 
+impl<T: DeserializeOwned + Default, S: Send + Sync> FromRequest<S> for Options<T> {
+    type Rejection = Error;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Error> {
+        if request.body().size_hint().exact() == Some(0) {
+            return Ok(Self(T::default()));
+        }
+        Body::from_request(request, state).await.map(|Body(options)| Self(options))
+    }
+}
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Segments<T> {
+    type Rejection = Error;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Error> {
+        match Path::from_request_parts(parts, state).await {
+            Ok(Path(named)) => Ok(Self(named)),
+            Err(rejection) => Err(Error::new(Code::BadRequest, rejection.body_text(), SEE_ROUTES)),
+        }
+    }
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match self.code {
             Code::BadRequest => StatusCode::BAD_REQUEST,
             Code::Forbidden => StatusCode::FORBIDDEN,
-            Code::UnknownRoute | Code::UnknownTopic => StatusCode::NOT_FOUND,
+            Code::UnknownRoute | Code::UnknownTopic | Code::UnknownPartition | Code::UnknownBookie => {
+                StatusCode::NOT_FOUND
+            }
             Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Code::TopicExists | Code::CannotShrink | Code::NotEnoughBookies => StatusCode::CONFLICT,
+            Code::TopicExists
+            | Code::CannotShrink
+            | Code::NotEnoughBookies
+            | Code::BookieRetired
+            | Code::WouldLoseRecords => StatusCode::CONFLICT,
             Code::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Code::InvalidValue | Code::Unsupported => StatusCode::UNPROCESSABLE_ENTITY,

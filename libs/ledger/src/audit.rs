@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use daybook_metadata::Value;
+use daybook_metadata::{Error, Store, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::BookieId;
@@ -33,6 +33,11 @@ pub struct Report {
 impl Value for Report {
     const KIND: &'static str = "audit report";
     const FORMAT: u32 = 1;
+}
+
+pub async fn read(store: &dyn Store) -> Result<Option<Report>, Error> {
+    let Some(item) = store.get(KEY).await? else { return Ok(None) };
+    Ok(Some(Report::decode(&item)?.value))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -17,7 +17,7 @@ use crate::settings::BrokerSettings;
 pub struct Admin {
     cluster: Cluster,
     creator: Creator,
-    bookies: Client,
+    pub(super) bookies: Client,
     settings: Arc<BrokerSettings>,
 }
 

@@ -17,6 +17,7 @@ mod incremental_alter_configs;
 mod init_producer_id;
 mod metadata;
 mod refusal;
+mod repair;
 mod rules;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ pub(crate) use creator::Creator;
 pub use creator::Wanted;
 pub use handle::{Admin, Change};
 pub use refusal::Refusal;
+pub use repair::RepairError;
 pub(crate) use rules::{check_name, check_partition_limit};
 
 use crate::api::Route;

@@ -1,0 +1,74 @@
+//! The status of the cluster. Its size is bounded, and it answers without the metadata store, from what is known.
+
+use axum::Json;
+use axum::extract::State;
+use daybook_admin::{
+    Bookie, BookieCounts, BookieDisk, BrokerStatus, DiskState, Error, Partition, PartitionCounts, Role, Service,
+    UnavailablePartition,
+};
+use daybook_cluster::View;
+use daybook_server::Admin;
+
+use crate::survey::{Survey, name};
+
+const MAX_EXAMPLES: usize = 10;
+
+pub(crate) async fn status(State(admin): State<Admin>) -> Result<Json<BrokerStatus>, Error> {
+    let survey = Survey::take(&admin).await?;
+    let (bookies, copies) = (count_bookies(survey.bookies().await), survey.copies());
+    let cluster = admin.cluster();
+    let view = cluster.view();
+    Ok(Json(BrokerStatus {
+        role: if admin.is_standalone() { Role::Standalone } else { Role::Broker },
+        version: env!("CARGO_PKG_VERSION").into(),
+        cluster_id: cluster.cluster_id().to_string(),
+        id: cluster.id().0,
+        metadata_available: survey.metadata_available,
+        metadata_frozen: survey.pool.frozen.map(|witness| witness.to_string()),
+        controller: view.controller().map(|id| id.0),
+        brokers: view.brokers().count(),
+        bookies,
+        copies,
+        topics: view.topics().count(),
+        partitions: count_partitions(&view),
+    }))
+}
+
+fn count_bookies(mut bookies: Vec<Bookie>) -> BookieCounts {
+    bookies.retain(|bookie| bookie.service != Service::Retired);
+    let disks = bookies.iter().flat_map(|bookie| bookie.disks.iter().map(move |disk| (bookie, disk)));
+    let fullest = disks.max_by_key(|(_, disk)| disk.percent_used());
+    let troubled = bookies.iter().filter(|bookie| {
+        let disks_are_fine = bookie.disks.iter().all(|disk| disk.state == DiskState::Fine);
+        !(bookie.writable && bookie.service == Service::Active && disks_are_fine)
+    });
+    BookieCounts {
+        registered: bookies.len(),
+        writable: bookies.iter().filter(|bookie| bookie.writable).count(),
+        fullest_disk: fullest.map(|(bookie, disk)| BookieDisk { bookie: bookie.id.clone(), disk: disk.clone() }),
+        troubled: troubled.clone().count(),
+        troubled_examples: troubled.take(MAX_EXAMPLES).cloned().collect(),
+    }
+}
+
+fn count_partitions(view: &View) -> PartitionCounts {
+    let mut counts = PartitionCounts::default();
+    for topic in view.topics() {
+        counts.total += topic.partitions as usize;
+        for partition in topic.partition_ids().filter(|&partition| view.leader(partition).is_none()) {
+            counts.offline += 1;
+            if counts.offline_examples.len() < MAX_EXAMPLES {
+                counts.offline_examples.push(Partition { topic: topic.name.to_string(), partition: partition.index });
+            }
+        }
+    }
+    for said in view.unavailable() {
+        counts.unavailable += said.count;
+        counts.unavailable_examples.extend(said.examples.iter().filter_map(|(id, reason)| {
+            Some(UnavailablePartition { partition: name(view, *id)?, reason: reason.clone() })
+        }));
+    }
+    counts.unavailable_examples.sort();
+    counts.unavailable_examples.truncate(MAX_EXAMPLES);
+    counts
+}

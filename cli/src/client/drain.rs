@@ -1,0 +1,60 @@
+//! Starting a drain, and following it until it is done or gets no further.
+
+use std::time::Duration;
+
+use daybook_admin::{Bookie, CallError, Code, Drain, Obstacle, Server, Service};
+use tokio::time::{Instant, sleep};
+
+use super::words::{self, counted};
+use crate::failure::Failure;
+use crate::terminal::{OutputFlags, tell};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+/// How long an obstacle is waited out while nothing moves. A bookie may only be restarting.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// A leader leaves a quiet ledger open for `replica.lag.time.max.ms`, which is 30 s by default.
+const PATIENCE_WITH_LEADERS: Duration = Duration::from_secs(60);
+/// Long enough for the broker to restart, or for etcd to elect.
+const MAX_OUTAGE: Duration = Duration::from_secs(30);
+
+pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Result<(), Failure> {
+    let mut bookie = server.drain(id, Drain { cancel: false }).await?;
+    tell(&[format!("Draining bookie {id}. That goes on if you stop waiting, until you run this with --cancel.")]);
+    let mut moving = Instant::now();
+    while bookie.service == Service::Draining && !is_stuck(&bookie, moving.elapsed()) {
+        let before = std::mem::replace(&mut bookie, look_again(server, id).await?);
+        if bookie.ledgers != before.ledgers {
+            tell(bookie.ledgers.map(|count| format!("{} left", counted(count, "ledger"))).as_slice());
+        }
+        if (bookie.ledgers, &bookie.blocked_by) != (before.ledgers, &before.blocked_by) {
+            moving = Instant::now();
+        }
+    }
+    let (lines, failure) = match bookie.service {
+        Service::Drained => (vec![format!("Bookie {id} is drained. {}", words::after_a_drain(id))], None),
+        Service::Draining if bookie.ledgers.is_none() => (Vec::new(), Some("waits for an auditor: see daybook status")),
+        Service::Draining => (words::blockers(&bookie), Some("is blocked, and will go on once it can")),
+        Service::Active => (Vec::new(), Some("has been cancelled")),
+        Service::Retired => (Vec::new(), Some("has ended, since the bookie has been retired")),
+    };
+    output.show(&bookie, &lines)?;
+    failure.map_or(Ok(()), |why| Err(Failure::Failed(format!("the drain of bookie {id} {why}"))))
+}
+
+fn is_stuck(bookie: &Bookie, unchanged_for: Duration) -> bool {
+    let patience = |reason| if reason == Obstacle::Open { PATIENCE_WITH_LEADERS } else { PATIENCE };
+    // With no count there is no auditor, and nothing moves until another is elected.
+    let is_unaudited = bookie.ledgers.is_none() && unchanged_for > MAX_OUTAGE;
+    is_unaudited || bookie.blocked_by.iter().any(|blocker| unchanged_for > patience(blocker.reason))
+}
+
+async fn look_again(server: &Server, id: &str) -> Result<Bookie, CallError> {
+    let deadline = Instant::now() + MAX_OUTAGE;
+    loop {
+        sleep(POLL_INTERVAL).await;
+        match server.bookie(id).await {
+            Err(error) if matches!(error.code(), None | Some(Code::Unavailable)) && Instant::now() < deadline => {}
+            outcome => return outcome,
+        }
+    }
+}
