@@ -1,31 +1,34 @@
 //! Starting and stopping a bookie's parts.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use daybook_ledger::BookieId;
-use daybook_ledger::registry::{self, Registration};
-use daybook_metadata::{ClusterId, SharedStore, Txn};
+use daybook_ledger::registry::Registration;
+use daybook_metadata::{ClusterId, SharedStore};
 use daybook_service::{Health, ListenError};
+use daybook_settings::Address;
 use daybook_transport::SharedTransport;
 use tokio::task::JoinSet;
 
 use crate::admission::Admission;
+use crate::auditor::Auditor;
 use crate::config::Config;
 use crate::disk::{SharedDisk, offload};
 use crate::error::StartError;
 use crate::follower::RecordFollower;
-use crate::identity::{Claim, Survey};
+use crate::identity::{Claim, Rejoin, Survey};
 use crate::journal::{Journal, Resumed};
+use crate::peers::Peers;
+use crate::repair::{Copies, Repair};
+use crate::monitor::Monitor;
 use crate::server::{Reads, Server};
 use crate::storage::{Inventory, Storage};
-use crate::{metrics, web};
-
-const MEASURE_INTERVAL: Duration = Duration::from_secs(10);
+use crate::witness::Witness;
+use crate::{metrics, registration, web};
 
 /// A running bookie. Dropping it is as good as a crash: nothing acknowledged is lost, and nothing else is finished.
 pub struct Bookie {
-    cluster: ClusterId,
+    routes: axum::Router,
     id: BookieId,
     address: String,
     tasks: JoinSet<()>,
@@ -57,41 +60,47 @@ impl Bookie {
         metrics::register();
         let config = Arc::new(config);
         let (its_disk, its_config) = (disk.clone(), config.clone());
-        let survey = offload(&*disk, move || Survey::take(&*its_disk, &its_config)).await?;
+        let mut survey = offload(&*disk, move || Survey::take(&*its_disk, &its_config)).await?;
         let unbound = |cause| ListenError { address: config.listen.clone(), setting: "--listen", cause };
         let listener = transport.listen(&config.listen).await.map_err(unbound)?;
         let cluster = survey.cluster(&*store, &mut random).await?;
+        survey.ask_registry(&*store).await?;
 
         let (its_disk, its_config, its_random) = (disk.clone(), config.clone(), random.fork());
         let Recovered { id, former, storage, journals } =
             offload(&*disk, move || recover(survey, &its_disk, &its_config, cluster, its_random)).await?;
 
         let address = listener.address();
-        let advertised = config.advertise.as_ref().unwrap_or(&address);
-        // Port 0 stands for the port that was picked.
-        let advertised = match (advertised.strip_suffix(":0"), address.rsplit_once(':')) {
-            (Some(host), Some((_, port))) => format!("{host}:{port}"),
-            _ => advertised.clone(),
-        };
+        let port = Address::parse(&address, 0).map_or(0, |bound| bound.port);
+        let advertised = config.advertise.as_ref().map_or_else(|| address.clone(), |to| to.or_port(port).to_string());
         let registration =
             Registration { id, address: advertised, zone: config.zone.clone(), service: Default::default() };
-        let txn = former.into_iter().map(registry::key).fold(Txn::new(), Txn::delete);
-        // With no guard, it cannot be refused.
-        let _ = store.transact(&txn.put(registry::key(id), &registration)).await?;
+        registration::register(&*store, &registration).await?;
 
         let shelves: Arc<[_]> = journals.iter().map(|journal| journal.shelf.clone()).collect();
+        let witness = Witness::new(id, cluster, store, shelves.clone());
+        let store = witness.guarded_store();
         let started = journals.into_iter().map(|journal| journal.start(&config, &*disk, health, &mut random));
         let (journals, queues) = started.collect::<Result<_, _>>()?;
         let admission = Arc::new(Admission::new(&shelves, queues, config.queue_bytes));
         let reads = Arc::new(Reads::new(disk.clone(), shelves.clone(), config.read_bytes));
         let server =
             Server { cluster, id, admission: admission.clone(), reads: reads.clone(), storage: storage.clone() };
+        let routes = web::routes(cluster, id, storage.clone(), store.clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(server.run(listener));
-        tasks.spawn(RecordFollower::new(id, store, admission.clone(), shelves).run());
-        tasks.spawn(monitor(disk, storage.clone(), health.clone()));
+        tasks.spawn(witness.clone().run(health.clone()));
+        tasks.spawn(Monitor::new(disk.clone(), storage.clone(), shelves.clone(), &config).run(health.clone()));
+        tasks.spawn(registration::keep(store.clone(), cluster, registration, health.clone()));
+        tasks.spawn(Rejoin::new(id, former, disk.clone(), store.clone(), admission.clone(), storage.clone()).run());
+        let peers = Arc::new(Peers::new(config.zone.clone(), store.clone(), transport, cluster, random.fork()));
+        let copies = Copies { storage: storage.clone(), shelves: shelves.clone(), admission: admission.clone() };
+        let repair = Arc::new(Repair::new(id, copies));
+        tasks.spawn(repair.clone().run(store.clone(), peers.clone(), config.repair_bytes_per_second));
+        tasks.spawn(RecordFollower::new(id, store.clone(), admission.clone(), repair, witness).run());
+        tasks.spawn(Auditor { me: id, cluster, store: store.clone(), peers, lost_delay: config.lost_delay }.run());
         tracing::info!(%id, %cluster, address, "the bookie is serving");
-        Ok(Self { cluster, id, address, tasks, admission, reads, journals, storage })
+        Ok(Self { routes, id, address, tasks, admission, reads, journals, storage })
     }
 
     pub fn id(&self) -> BookieId {
@@ -105,7 +114,7 @@ impl Bookie {
 
     /// Its part of the HTTP API, with paths relative to `/api/v1`.
     pub fn routes(&self) -> axum::Router {
-        web::routes(self.cluster, self.id, self.storage.clone())
+        self.routes.clone()
     }
 
     /// Closes the connections, syncs what has been accepted, and unlocks the directories.
@@ -127,7 +136,7 @@ fn recover(
     cluster: ClusterId,
     mut random: fastrand::Rng,
 ) -> Result<Recovered, StartError> {
-    let Claim { id, former, directories, journals } = survey.claim(disk, cluster, &mut random)?;
+    let Claim { id, former, directories, journals } = survey.claim(disk, config, cluster, &mut random)?;
     let storage = Storage::new(directories, config.index_cache_bytes);
     let directories = &storage.directories;
     let mut inventory = Inventory::take(directories)?;
@@ -137,17 +146,4 @@ fn recover(
     inventory.tidy(directories)?;
     directories.measure();
     Ok(Recovered { id, former, storage, journals })
-}
-
-/// Keeps the figures fresh that a ping is answered from, since a ping must not wait for a disk.
-///
-/// It also notices a last directory that failed under a read's rebuilding of an index. Such a bookie gets no new ledgers,
-/// so it might never make the write that would end the process.
-async fn monitor(disk: SharedDisk, storage: Arc<Storage>, health: Health) {
-    while storage.directories.are_writable() {
-        tokio::time::sleep(MEASURE_INTERVAL).await;
-        let storage = storage.clone();
-        offload(&*disk, move || storage.directories.measure()).await;
-    }
-    health.fail("the bookie", "a directory that it cannot do without has failed");
 }

@@ -17,6 +17,7 @@ mod error;
 mod follower;
 mod format;
 mod identity;
+mod inspect;
 mod journal;
 mod metrics;
 mod monitor;
@@ -30,6 +31,7 @@ mod server;
 mod settings;
 mod storage;
 mod web;
+mod witness;
 
 pub use bookie::Bookie;
 pub use config::Config;
@@ -37,3 +39,4 @@ pub use disk::{BLOCK_BYTES, Caching, Disk, File, Lock, Mode, RealDisk, SharedDis
 #[cfg(feature = "simulation")]
 pub use disk::{Counts, Fault, SimulatedDisk};
 pub use error::{DiskError, StartError};
+pub use inspect::{Damage, EntryRun, InspectError, InspectedBookie, InspectedDirectory, InspectedLedger, Inspection, inspect};

@@ -60,6 +60,8 @@ metrics! {
     BYTES_TO_COPY: Gauge = register_gauge!("bytes_to_copy", "The size of all copies that are still to be made.");
     COPIES_ADDED: IntCounter = register_int_counter!("copies_added_total", "Copies that the auditor has asked for.");
     COPIES_DROPPED: IntCounter = register_int_counter!("copies_dropped_total", "Copies that the auditor has dropped.");
+    FORMER_FILES: IntGauge = register_int_gauge!("former_files", "Log files left in the folders of former ids.");
+    REJOINED_BYTES: IntCounter = register_int_counter!("rejoined_bytes_total", "Bytes carried over from former ids.");
     DAMAGE: IntCounter = register_int_counter!("damage_total", "Times that stored data was found bad or missing.");
 }
 

@@ -82,13 +82,6 @@ impl Shelf {
         self.contents.lock().unwrap().losses.iter().flat_map(Losses::runs).collect()
     }
 
-    /// None from a start until stock has been taken.
-    pub(crate) fn losses_of(&self, ledger: LedgerId) -> Option<Vec<Range<EntryId>>> {
-        let contents = self.contents.lock().unwrap();
-        let runs = contents.losses.as_ref()?.0.range((ledger, EntryId::FIRST)..=(ledger, EntryId(u32::MAX)));
-        Some(runs.map(|(&(_, start), &end)| start..end).collect())
-    }
-
     pub(crate) fn losses_of(&self, ledger: LedgerId) -> Vec<Range<EntryId>> {
         self.contents.lock().unwrap().losses.iter().flat_map(|losses| losses.of(ledger)).collect()
     }
@@ -138,7 +131,7 @@ impl Shelf {
     pub(crate) fn release_mended(&self) {
         for file in self.files_in(Condition::SetAside) {
             let contents = self.contents.lock().unwrap();
-            let may_hold = |(ledger, _): Run| contents.catalog.is_live(ledger, file.name.span);
+            let may_hold = |(ledger, _): Run| file.name.ledger.is_none_or(|only| only == ledger) && contents.catalog.is_live(ledger, file.name.span);
             let wanted = contents.losses.as_ref().is_none_or(|losses| losses.runs().any(may_hold));
             drop(contents);
             if !wanted && file.change_condition(&[Condition::SetAside], Condition::Mended) {
