@@ -134,10 +134,10 @@ impl Admission {
         }
     }
 
-    /// Journals repair's copy of consecutive, verified entries of one ledger, as it would a fill, but for the reserve.
-    pub(crate) async fn copy(&self, entries: Vec<Entry>) -> Result<Holding, Refusal> {
+    /// Journals this bookie's own copy of consecutive, verified entries of one ledger, as it would a fill.
+    pub(crate) async fn copy(&self, entries: Vec<Entry>, need: Need) -> Result<Holding, Refusal> {
         let (outbox, mut responses) = (Arc::new(Outbox::default()), Vec::new());
-        self.admit(&mut vec![Ask::Fill(CallId(0), entries, Need::Ordinary)], &outbox).await;
+        self.admit(&mut vec![Ask::Fill(CallId(0), entries, need)], &outbox).await;
         outbox.take(&mut responses).await;
         match responses.pop() {
             Some(Response::Answer(_, Ok(Answer::Holding(holding)))) => Ok(holding),
@@ -148,17 +148,22 @@ impl Admission {
 
     /// Journals verified entries again that were accepted once and cannot be read. An entry's content is fixed by its
     /// ledger and id, so this changes nothing that the bookie has said, and the ledger's writer may go on.
-    pub(crate) async fn mend(&self, entries: Vec<Entry>) -> Result<(), Unwritable> {
-        self.commit(|state| {
+    /// They take the place of what is damaged, so they may use the reserve.
+    pub(crate) async fn mend(&self, entries: Vec<Entry>) -> Result<(), Refusal> {
+        let mut outcome = Ok(());
+        let synced = self.commit(|state| {
             for entry in entries {
-                let accepted = state.ledgers.get(&entry.header.ledger);
-                if let Some(accepted) = accepted.filter(|accepted| accepted.entries.contains(entry.header.id)) {
-                    state.drafts[accepted.journal].records.push(Record::Entry(entry));
-                    metrics::MENDED_ENTRIES.inc();
+                match state.ledgers.get(&entry.header.ledger).filter(|held| held.entries.contains(entry.header.id)) {
+                    Some(held) if state.rooms[held.journal].admits(Need::Essential) => {
+                        state.drafts[held.journal].records.push(Record::Entry(entry));
+                        metrics::MENDED_ENTRIES.inc();
+                    }
+                    Some(_) => outcome = Err(Refusal::Full),
+                    None => {}
                 }
             }
-        })
-        .await
+        });
+        synced.await.map_err(|Unwritable| Refusal::Unwritable).and(outcome)
     }
 
     /// Creates those that the bookie lacks of the ledgers whose records name it, each with whether its writer may add

@@ -17,6 +17,17 @@ pub struct DiskError {
     pub cause: io::Error,
 }
 
+impl DiskError {
+    /// It was refused for want of space, changed nothing, and may be tried again.
+    pub(crate) fn is_full(&self) -> bool {
+        is_full(&self.cause)
+    }
+}
+
+pub(crate) fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
 /// Says what was being done when an I/O error came.
 pub(crate) trait Doing<T> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T, DiskError>;

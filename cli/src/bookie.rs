@@ -30,7 +30,7 @@ pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure>
         other => other,
     };
     let config = Config {
-        advertise: advertise.map(|address| address.to_string()),
+        advertise,
         zone: flags.server.zone.clone().filter(|zone| !zone.is_empty()),
         ..Config::from_settings(&values, &listen.to_string(), &flags.data_dir, machine.memory_limit)?
     };

@@ -8,7 +8,7 @@ use daybook_metadata::{Embedded, SharedStore};
 use daybook_server::Broker;
 use daybook_server::settings::{BrokerSettings, Role};
 use daybook_service::{Health, Parts};
-use daybook_settings::bookie::BOOKIE_TABLE;
+use daybook_settings::bookie::{BOOKIE_TABLE, FULL_THRESHOLD, WARNING_THRESHOLD};
 use daybook_settings::broker::BROKER_TABLE;
 use daybook_settings::{Source, Values};
 use daybook_transport::{Memory, SharedTransport};
@@ -22,6 +22,8 @@ const DEFAULT_DATA_DIR: &str = "daybook-data";
 const METADATA_FILE: &str = "metadata.redb";
 /// On the memory transport, where any name will do.
 const BOOKIE_ADDRESS: &str = "bookie:1";
+/// A laptop's disk is often nearly full and has plenty of room, so by default this much counts as below both thresholds.
+const AMPLE_BYTES: u64 = 2 << 30;
 
 pub(crate) fn run(flags: &StandaloneFlags, sources: &Sources) -> Result<(), Failure> {
     for TopicFlag { name, partitions } in &flags.topic {
@@ -44,7 +46,11 @@ pub(crate) fn run(flags: &StandaloneFlags, sources: &Sources) -> Result<(), Fail
         }
     };
     let settings = BrokerSettings::new(&mut values, &Role::Standalone, &machine)?;
-    let config = Config::from_settings(&values, BOOKIE_ADDRESS, &data_dir, machine.memory_limit)?;
+    let by_default = [WARNING_THRESHOLD, FULL_THRESHOLD].iter().all(|key| values.given(key).is_none());
+    let config = Config {
+        ample_bytes: by_default.then_some(AMPLE_BYTES),
+        ..Config::from_settings(&values, BOOKIE_ADDRESS, &data_dir, machine.memory_limit)?
+    };
     let threads = settings.network.threads;
     let server = Server::new("standalone", (&flags.server, sources), &values, broker::HTTP_PORT, threads)?;
 

@@ -129,7 +129,7 @@ impl GroupBuffer {
         records: impl Iterator<Item = &'a Record> + Clone,
     ) -> &[u8] {
         let length: usize = records.clone().map(Record::encoded_length).sum();
-        let padded = (GroupHeader::BYTES + length).next_multiple_of(BLOCK_BYTES);
+        let padded = padded_length(length);
         if !(padded..=KEPT_BUFFER_BYTES).contains(&self.0.capacity()) {
             self.0 = AlignedBuffer::with_capacity(padded.next_power_of_two());
         }
@@ -140,6 +140,11 @@ impl GroupBuffer {
         self.0.pad();
         &self.0
     }
+}
+
+/// What a group takes up whose records have this many bytes.
+pub(crate) fn padded_length(record_bytes: usize) -> usize {
+    (GroupHeader::BYTES + record_bytes).next_multiple_of(BLOCK_BYTES)
 }
 
 /// Pairs each record of the group that starts at `offset` with its own offset.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use daybook_ledger::LedgerId;
+
 /// A journal is known by the random id of its directory, whatever path that has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct JournalId(pub(crate) u64);
@@ -41,6 +43,8 @@ pub(crate) struct LogName {
     pub(crate) journal: JournalId,
     /// The file holds all that was live, when it was made, in these files of the journal.
     pub(crate) span: Span,
+    /// If so, it holds that only of this ledger, and files with the same span hold the others.
+    pub(crate) ledger: Option<LedgerId>,
     pub(crate) salt: Salt,
 }
 
@@ -66,7 +70,11 @@ impl FileKind {
 impl LogName {
     /// The journal file after this one.
     pub(crate) fn successor(self, salt: Salt) -> Self {
-        Self { journal: self.journal, span: Span::only(Sequence(self.span.last.0 + 1)), salt }
+        Self { journal: self.journal, span: Span::only(Sequence(self.span.last.0 + 1)), ledger: None, salt }
+    }
+
+    pub(crate) fn may_hold(self, ledger: LedgerId) -> bool {
+        self.ledger.is_none_or(|only| only == ledger)
     }
 
     pub(crate) fn file(self, kind: FileKind) -> String {
@@ -77,7 +85,7 @@ impl LogName {
         let mut numbers = file.split(['-', '.']).map_while(|number| u64::from_str_radix(number, 16).ok());
         let journal = JournalId(numbers.next()?);
         let span = Span { first: Sequence(numbers.next()?), last: Sequence(numbers.next()?) };
-        let name = Self { journal, span, salt: Salt(numbers.next()?) };
+        let name = Self { journal, span, salt: Salt(numbers.next()?), ledger: numbers.next().map(LedgerId) };
         let kind =
             [FileKind::Log, FileKind::Journal, FileKind::Index].into_iter().find(|kind| name.file(*kind) == file);
         Some((name, kind?))
@@ -86,6 +94,7 @@ impl LogName {
 
 impl fmt::Display for LogName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}-{:010x}-{:010x}-{:016x}", self.journal.0, self.span.first.0, self.span.last.0, self.salt.0)
+        write!(f, "{:016x}-{:010x}-{:010x}-{:016x}", self.journal.0, self.span.first.0, self.span.last.0, self.salt.0)?;
+        self.ledger.map_or(Ok(()), |ledger| write!(f, "-{:016x}", ledger.0))
     }
 }

@@ -6,7 +6,7 @@ use super::replay::Unsealed;
 use crate::directory::Directory;
 use crate::disk::{File, Mode};
 use crate::error::DiskError;
-use crate::format::group::{GroupBuffer, Record};
+use crate::format::group::{self, GroupBuffer, Record};
 use crate::format::{FileKind, LogName};
 use crate::metrics;
 
@@ -60,22 +60,33 @@ impl Appender {
         self.synced
     }
 
+    /// Makes sure of the space for a group with this many bytes of records.
+    pub(super) fn reserve(&mut self, record_bytes: usize, file_bytes: u64) -> Result<(), DiskError> {
+        let end = self.synced + group::padded_length(record_bytes) as u64;
+        if end > self.reserved {
+            match self.extend(end + file_bytes / RESERVATIONS_PER_FILE) {
+                Err(error) if error.is_full() => self.extend(end)?,
+                outcome => outcome?,
+            }
+        }
+        Ok(())
+    }
+
+    fn extend(&mut self, length: u64) -> Result<(), DiskError> {
+        self.directory.allocate(&self.file_name, &*self.file, self.reserved, length - self.reserved)?;
+        self.reserved = length;
+        Ok(())
+    }
+
     pub(super) fn write<'a>(
         &mut self,
         buffer: &mut GroupBuffer,
         records: impl Iterator<Item = &'a Record> + Clone,
-        file_bytes: u64,
     ) -> Result<Written, DiskError> {
         let bytes = buffer.encode(self.name.salt, self.synced, records);
-        let end = self.synced + bytes.len() as u64;
-        if end > self.reserved {
-            let reserved = end + file_bytes / RESERVATIONS_PER_FILE;
-            self.change("extend", |file| file.allocate(self.reserved, reserved - self.reserved))?;
-            self.reserved = reserved;
-        }
         self.change("write", |file| file.write_at(bytes, self.synced))?;
         metrics::JOURNAL_BYTES.inc_by(bytes.len() as u64);
-        Ok(Written { end })
+        Ok(Written { end: self.synced + bytes.len() as u64 })
     }
 
     /// Returns where the group starts.

@@ -19,7 +19,7 @@ pub(crate) enum Reply {
         outbox: Arc<Outbox>,
         responses: Vec<Response>,
         /// The batch's share of the memory between sockets and journals.
-        _room: Arc<OwnedSemaphorePermit>,
+        _memory: Arc<OwnedSemaphorePermit>,
     },
     /// Dropped unanswered if the journal has failed.
     Waiter(oneshot::Sender<()>),

@@ -23,6 +23,7 @@ pub(super) fn decode(bytes: &[u8]) -> Result<(LogName, Catalog), Unreadable> {
     let next = LogName {
         journal: JournalId(from.try_get_u64_le()?),
         span: Span::only(Sequence(from.try_get_u64_le()?)),
+        ledger: None,
         salt: Salt(from.try_get_u64_le()?),
     };
     Ok((next, Catalog::decode(from)?))

@@ -16,7 +16,7 @@ use crate::metrics;
 use crate::storage::{Catalog, MemoryIndex};
 
 pub(crate) struct Replayed {
-    pub(super) catalog: Catalog,
+    pub(crate) catalog: Catalog,
     /// Files that have ended and are not sealed yet, each with the checkpoint that will seal it.
     pub(super) full: Vec<(Unsealed, Vec<u8>)>,
     pub(super) active: Unsealed,

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::appender::Appender;
 use super::checkpoint;
-use crate::directory::Directory;
+use crate::directory::{Directory, until_room};
 use crate::error::DiskError;
 use crate::format::{LogName, Salt};
 use crate::metrics;
@@ -64,10 +64,8 @@ impl Sealer {
 
     async fn prepare(&mut self, name: LogName) -> Result<(), DiskError> {
         self.directory.pause().await;
-        let spare = self.pulse.busy(|| {
-            let spare = Appender::create(&self.directory, name)?;
-            self.directory.sync().map(|()| spare)
-        })?;
+        let spare = until_room(|| self.pulse.busy(|| Appender::create(&self.directory, name))).await?;
+        self.pulse.busy(|| self.directory.sync())?;
         // A journal that has stopped needs none.
         let _ = self.spares.send(spare).await;
         Ok(())
@@ -81,9 +79,9 @@ impl Sealer {
         if let Some(indexes) = storage.directories.for_index(file.name.span.last.0) {
             indexes.pause().await;
         }
-        self.pulse.busy(|| file.seal(storage, appender.length()))?;
+        until_room(|| self.pulse.busy(|| file.seal(storage, appender.length()))).await?;
         self.directory.pause().await;
-        self.pulse.busy(|| self.directory.replace(checkpoint::FILE, &checkpoint))?;
+        until_room(|| self.pulse.busy(|| self.directory.replace(checkpoint::FILE, &checkpoint))).await?;
         metrics::CHECKPOINTS.inc();
         Ok(file)
     }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::Buf;
 use daybook_ledger::protocol::{
-    self, Answer, Call, CallId, DecodeError, FRAME_TARGET_BYTES, HandshakeError, Health, MAX_FRAME_BYTES, Read,
-    Refusal, Request, Response, Room,
+    self, Answer, Call, CallId, DecodeError, FRAME_TARGET_BYTES, HandshakeError, Health, MAX_FRAME_BYTES, Need, Read,
+    Refusal, Request, Response,
 };
 use daybook_transport::{Connection, FrameBuilder, Receiver, Sender};
 use tokio::sync::mpsc;
@@ -85,18 +85,21 @@ async fn listen(
                 }
                 // Payloads are verified here, while the socket's copy has them in the processor's cache.
                 match Request::decode(&mut frame)? {
-                    Request::Add(entry, _) if entry.verify().is_ok() => asks.push(Ask::Add(entry)),
+                    Request::Add(entry, need) if entry.verify().is_ok() => asks.push(Ask::Add(entry, need)),
                     Request::Add(entry, _) => {
                         at_once.push(Response::Rejected { ledger: entry.header.ledger, refusal: Refusal::Damaged });
                     }
                     Request::Call(call, Call::Fill(entries)) if entries.iter().all(|entry| entry.verify().is_ok()) => {
-                        asks.push(Ask::Fill(call, entries));
+                        asks.push(Ask::Fill(call, entries, Need::Essential));
                     }
                     Request::Call(call, Call::Fill(_)) => at_once.push(Response::Answer(call, Err(Refusal::Damaged))),
                     Request::Call(call, Call::Probe(ledger)) => asks.push(Ask::Probe(call, ledger)),
                     Request::Call(call, Call::Fence(ledger)) => asks.push(Ask::Fence(call, ledger)),
-                    Request::Call(call, Call::Disks | Call::List(_)) => {
-                        at_once.push(Response::Answer(call, Err(Refusal::Missing)))
+                    Request::Call(call, Call::List(after)) => {
+                        at_once.push(Response::Answer(call, Ok(server.reads.list(after))));
+                    }
+                    Request::Call(call, Call::Disks) => {
+                        at_once.push(Response::Answer(call, Ok(Answer::Disks(server.storage.directories.disks()))));
                     }
                     Request::Call(call, Call::Ping) => at_once.push(Response::Answer(call, Ok(health(server)))),
                     // A read sees only what is synced, so it cannot tell that it has overtaken `asks`.
@@ -117,10 +120,7 @@ async fn listen(
 
 fn health(server: &Server) -> Answer {
     let directories = &server.storage.directories;
-    Answer::Health(Health {
-        room: if directories.are_writable() { Room::Plenty } else { Room::None },
-        free_bytes: directories.free_bytes(),
-    })
+    Answer::Health(Health { room: directories.room(), free_bytes: directories.free_bytes() })
 }
 
 async fn respond(

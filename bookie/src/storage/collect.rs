@@ -1,7 +1,8 @@
 //! Giving back the space of deleted ledgers and of padding.
 //!
 //! A file with nothing live in it is unlinked at once. One that is mostly waste is rewritten, but only when it has lost
-//! nothing for a while, since deletions come in bursts and the rest may be about to die too.
+//! nothing for a while, since deletions come in bursts and the rest may be about to die too. Above the
+//! warning threshold nothing waits, and any file with a dead entry is rewritten, the emptiest first.
 //!
 //! Only adjacent files are merged, and the new file's name covers theirs. So a shelf stays in the order of its journal,
 //! and a restart can tell from names alone which files a crash has left over.
@@ -11,16 +12,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_ledger::protocol::Room;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Shelf;
 use super::log_file::LogFile;
-use super::rewrite::{CopyError, rewrite};
+use super::rewrite::{CopyError, rewrite, space_for, split};
 use crate::config::Config;
-use crate::directory::Directory;
+use crate::directory::{Directory, FULL_RETRY};
 use crate::disk::BLOCK_BYTES;
 use crate::error::DiskError;
-use crate::format::{LogName, Salt};
+use crate::format::{FileKind, LogName, Salt};
 use crate::metrics;
 
 const MAX_MERGED_FILES: usize = 64;
@@ -35,8 +37,8 @@ pub(crate) fn is_mostly_waste(length: u64, live_bytes: u64) -> bool {
 pub(crate) struct Collector {
     shelf: Arc<Shelf>,
     delay: Duration,
-    file_bytes: u64,
     file_entries: u64,
+    file_per_ledger: bool,
     random: fastrand::Rng,
     /// Of each file that the journal has released.
     tallies: BTreeMap<LogName, Tally>,
@@ -48,22 +50,53 @@ struct Tally {
     length: u64,
     bytes: u64,
     entries: u64,
+    ledgers: u64,
+    has_dead: bool,
     /// When it last lost anything.
     since: Instant,
-    /// It cannot be copied, so it stays until it is dead.
+    /// A directory failed while it was copied, so it stays until it is dead.
     pinned: bool,
+}
+
+enum Count {
+    Dead,
+    /// The file is damaged, and may hold more than its index lists.
+    Unknown,
+    Live(Tally),
 }
 
 impl Tally {
     fn is_wasteful(&self) -> bool {
         !self.pinned && is_mostly_waste(self.length, self.bytes)
     }
+
+    /// In thousandths.
+    fn live_share(&self) -> u64 {
+        self.bytes * 1000 / self.length.max(1)
+    }
+}
+
+/// What is to be done with a file, the most urgent first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Chore {
+    /// Its disk needs the space.
+    Reclaim {
+        live_share: u64,
+    },
+    /// It is damaged, and what it has lost is no longer missed.
+    Replace,
+    /// No ledger directory had room when it was sealed.
+    Deliver,
+    Split,
+    Compact {
+        due: Instant,
+    },
 }
 
 impl Collector {
     pub(crate) fn new(shelf: Arc<Shelf>, config: &Config, random: fastrand::Rng) -> Self {
-        let (delay, file_bytes, file_entries) = (config.flush_interval, config.file_bytes, config.file_entries as u64);
-        Self { shelf, delay, file_bytes, file_entries, random, tallies: BTreeMap::new() }
+        let (delay, file_entries) = (config.flush_interval, config.file_entries as u64);
+        Self { shelf, delay, file_entries, file_per_ledger: config.file_per_ledger, random, tallies: BTreeMap::new() }
     }
 
     /// Returns only if the bookie can no longer write.
@@ -78,30 +111,75 @@ impl Collector {
     async fn step(&mut self) -> Result<(), DiskError> {
         let dead = self.survey().await;
         if !dead.is_empty() {
-            return self.replace(dead, None).await;
+            return self.replace(dead, Vec::new()).await;
         }
-        let wasteful = self.tallies.iter().filter(|(_, tally)| tally.is_wasteful());
-        let Some((since, name)) = wasteful.map(|(name, tally)| (tally.since, *name)).min() else {
-            self.shelf.changed.notified().await;
-            return Ok(());
-        };
-        if since + self.delay > Instant::now() {
-            let _ = timeout_at(since + self.delay, self.shelf.changed.notified()).await;
-            return Ok(());
-        }
-        let inputs = self.with_neighbours(name);
-        match rewrite(&self.shelf, &inputs, Salt(self.random.u64(..))).await {
-            Ok(output) => self.replace(inputs, Some(output)).await,
-            Err(CopyError::Damaged) => {
-                self.pin(inputs.iter().filter(|input| input.is_damaged()));
-                Ok(())
+        let files = self.shelf.files();
+        let next = files.iter().enumerate().filter_map(|(at, file)| Some((self.chore(file)?, at))).min();
+        let inputs = match next {
+            Some((Chore::Compact { due }, _)) if due > Instant::now() => {
+                drop(files);
+                let _ = timeout_at(due, self.shelf.changed.notified()).await;
+                return Ok(());
             }
+            Some((Chore::Split, at)) => files[at..=at].to_vec(),
+            Some((_, at)) => self.with_neighbours(&files, at),
+            None => {
+                drop(files);
+                self.shelf.changed.notified().await;
+                return Ok(());
+            }
+        };
+        drop(files);
+
+        let mut outputs = Vec::new();
+        let outcome = if let Some((Chore::Split, _)) = next {
+            split(&self.shelf, &inputs[0], &mut self.random, &mut outputs).await
+        } else {
+            rewrite(&self.shelf, &inputs, Salt(self.random.u64(..))).await.map(|output| outputs.push(output))
+        };
+        match outcome {
+            Ok(()) => return self.replace(inputs, outputs).await,
+            // The file is left alone until the scrub has dealt with it.
+            Err(CopyError::Damaged) => {}
+            Err(CopyError::Disk(error)) if error.is_full() => sleep(FULL_RETRY).await,
             Err(CopyError::Disk(error)) => {
                 // After a failed sync the new file may yet appear, and no other may then cover only part of its span.
                 self.pin(inputs.iter());
-                self.shelf.storage.outlive(error)
+                self.shelf.storage.outlive(error)?;
             }
         }
+        self.remove(outputs).await
+    }
+
+    /// Nothing is begun that there is no room to finish.
+    fn chore(&self, file: &LogFile) -> Option<Chore> {
+        let tally = self.tallies.get(&file.name).filter(|tally| !tally.pinned && !file.is_damaged())?;
+        let (directories, home) = (&self.shelf.storage.directories, file.home());
+        let pressed = home.directory.is_pressed() || directories.for_index(0)?.is_pressed();
+        let chore = if pressed && (tally.has_dead || tally.is_wasteful()) {
+            Chore::Reclaim { live_share: tally.live_share() }
+        } else if file.is_mended() {
+            Chore::Replace
+        } else if home.kind == FileKind::Journal && directories.for_log(None, 0)?.room(tally.bytes) == Room::Plenty {
+            Chore::Deliver
+        } else if self.file_per_ledger && file.name.ledger.is_none() && !pressed {
+            Chore::Split
+        } else {
+            tally.is_wasteful().then_some(Chore::Compact { due: tally.since + self.delay })?
+        };
+        self.has_room(tally.bytes, tally.entries, if chore == Chore::Split { tally.ledgers } else { 1 })
+            .then_some(chore)
+    }
+
+    /// Collection may use all of the reserve.
+    fn has_room(&self, bytes: u64, entries: u64, files: u64) -> bool {
+        let directories = &self.shelf.storage.directories;
+        let (Some(logs), Some(indexes)) = (directories.for_log(None, 0), directories.for_index(0)) else {
+            return false;
+        };
+        let (log_bytes, index_bytes) = space_for(bytes, entries, files);
+        let shared = if logs.shares_device_with(indexes) { index_bytes } else { 0 };
+        logs.free_bytes() >= log_bytes + shared && indexes.free_bytes() >= index_bytes
     }
 
     fn pin<'a>(&mut self, files: impl Iterator<Item = &'a Arc<LogFile>>) {
@@ -124,10 +202,12 @@ impl Collector {
             }
             file.home().directory.pause().await;
             match (self.tally(file), before) {
-                (None, _) => dead.push(file.clone()),
-                (Some(tally), Some(before)) if tally.bytes == before.bytes => {}
-                (Some(tally), _) => {
-                    let pinned = tally.pinned || before.is_some_and(|before| before.pinned);
+                (Count::Dead, _) => dead.push(file.clone()),
+                (Count::Unknown, Some(before)) if !before.pinned => drop(self.tallies.remove(&file.name)),
+                (Count::Unknown, _) => {}
+                (Count::Live(tally), Some(before)) if tally.bytes == before.bytes => {}
+                (Count::Live(tally), _) => {
+                    let pinned = before.is_some_and(|before| before.pinned);
                     self.tallies.insert(file.name, Tally { pinned, ..tally });
                 }
             }
@@ -135,38 +215,41 @@ impl Collector {
         dead
     }
 
-    /// None if nothing in the file is live.
-    fn tally(&self, file: &LogFile) -> Option<Tally> {
+    fn tally(&self, file: &LogFile) -> Count {
         let (span, since) = (file.name.span, Instant::now());
-        let listed = file.consult(&self.shelf.storage, |index| index.rows());
+        let listed = file.consult(&self.shelf.storage, |index| Ok((index.rows()?, index.has_dead()?)));
         self.shelf.with_catalog(|catalog| match listed {
-            Ok((summary, mut rows)) if !summary.partial => {
+            Ok(((summary, mut rows), has_dead)) if !summary.partial || file.is_mended() => {
+                let listed = rows.len();
                 rows.retain(|row| catalog.is_live(row.ledger, span));
                 let (bytes, entries) = (rows.iter().map(|row| row.bytes).sum(), rows.iter().map(|row| row.count).sum());
-                (!rows.is_empty()).then_some(Tally { length: summary.length, bytes, entries, since, pinned: false })
+                let (length, ledgers, has_dead) = (summary.length, rows.len() as u64, has_dead || rows.len() < listed);
+                let tally = Tally { length, bytes, entries, ledgers, has_dead, since, pinned: false };
+                if ledgers > 0 { Count::Live(tally) } else { Count::Dead }
             }
             // Nothing says what is in it, so it stays while any ledger could be.
-            _ => {
-                let wanted = catalog.ledgers.values().any(|held| held.may_be_in(span));
-                wanted.then_some(Tally { length: 0, bytes: 0, entries: 0, since, pinned: true })
-            }
+            _ if catalog.ledgers.values().any(|held| held.may_be_in(span)) => Count::Unknown,
+            _ => Count::Dead,
         })
     }
 
     /// The file, and those beside it that are worth taking along.
-    fn with_neighbours(&self, name: LogName) -> Vec<Arc<LogFile>> {
-        let files = self.shelf.contents.lock().unwrap().files.clone();
-        let at = files.partition_point(|file| file.name < name);
+    fn with_neighbours(&self, files: &[Arc<LogFile>], at: usize) -> Vec<Arc<LogFile>> {
+        let (name, file_bytes) = (files[at].name, self.shelf.storage.directories.file_bytes());
         let (mut taken, Tally { mut bytes, mut entries, .. }): (Range<_>, _) = (at..at + 1, self.tallies[&name]);
         // A sound file joins only one that is half its size or more, so a byte is copied a logarithmic number of times.
         let mut take = |file: Option<&Arc<LogFile>>| {
+            // The parts of a file that was split stay apart.
+            let file = file.filter(|file| file.name.ledger.is_none() && name.ledger.is_none() && !file.is_damaged());
             let Some(tally) = file.and_then(|file| self.tallies.get(&file.name)) else { return false };
             let worthwhile = tally.is_wasteful() || (!tally.pinned && tally.bytes <= 2 * bytes);
-            let fits = bytes + tally.bytes <= self.file_bytes && entries + tally.entries <= self.file_entries;
-            if worthwhile && fits {
-                (bytes, entries) = (bytes + tally.bytes, entries + tally.entries);
+            let together = (bytes + tally.bytes, entries + tally.entries);
+            let fits = together.0 <= file_bytes && together.1 <= self.file_entries;
+            let joins = worthwhile && fits && self.has_room(together.0, together.1, 1);
+            if joins {
+                (bytes, entries) = together;
             }
-            worthwhile && fits
+            joins
         };
         while taken.len() < MAX_MERGED_FILES {
             if take(files.get(taken.end)) {
@@ -181,15 +264,18 @@ impl Collector {
     }
 
     /// Takes `old`, which is in order, off the shelf and off the disk.
-    async fn replace(&mut self, old: Vec<Arc<LogFile>>, new: Option<Arc<LogFile>>) -> Result<(), DiskError> {
+    async fn replace(&mut self, old: Vec<Arc<LogFile>>, new: Vec<Arc<LogFile>>) -> Result<(), DiskError> {
         {
             let mut contents = self.shelf.contents.lock().unwrap();
             let files = Arc::make_mut(&mut contents.files);
             files.retain(|file| old.binary_search_by_key(&file.name, |old| old.name).is_err());
-            if let Some(new) = new {
-                files.insert(files.partition_point(|file| file.name < new.name), new);
-            }
+            let at = new.first().map_or(0, |new| files.partition_point(|file| file.name < new.name));
+            files.splice(at..at, new);
         }
+        self.remove(old).await
+    }
+
+    async fn remove(&mut self, old: Vec<Arc<LogFile>>) -> Result<(), DiskError> {
         let mut touched = Vec::<Arc<Directory>>::new();
         for file in old {
             self.tallies.remove(&file.name);

@@ -3,6 +3,7 @@
 use std::io::ErrorKind;
 use std::sync::Arc;
 
+use daybook_ledger::protocol::Room;
 use daybook_service::Pulse;
 
 use super::log_file::{Damaged, LogFile};
@@ -12,7 +13,8 @@ use crate::directory::Directory;
 use crate::error::DiskError;
 use crate::format::FileKind;
 
-/// Does nothing to a file that has been delivered. Fails if the bookie can no longer write.
+/// Does nothing to a file that has been delivered, and leaves to collection one that there is no room for. Fails if
+/// the bookie can no longer write.
 pub(crate) async fn deliver(shelf: &Shelf, file: &LogFile, pulse: &mut Pulse) -> Result<(), DiskError> {
     if file.is_released() {
         return Ok(());
@@ -20,9 +22,14 @@ pub(crate) async fn deliver(shelf: &Shelf, file: &LogFile, pulse: &mut Pulse) ->
     let (storage, source) = (&shelf.storage, file.home().directory);
     loop {
         let target = storage.directories.for_log(Some(&source), file.name.span.last.0);
-        match carry(file, &source, target.ok_or_else(|| all_failed(file.name))?, pulse).await {
+        let target = target.ok_or_else(|| all_failed(file.name))?;
+        if !target.shares_device_with(&source) && target.room(storage.directories.file_bytes()) == Room::None {
+            break;
+        }
+        match carry(file, &source, target, pulse).await {
             // A damaged file stays where it is, until its ledgers are deleted.
             Ok(()) | Err(CopyError::Damaged) => break,
+            Err(CopyError::Disk(error)) if error.is_full() => break,
             Err(CopyError::Disk(error)) => storage.outlive(error)?,
         }
         if file.home().kind == FileKind::Log {
@@ -45,7 +52,7 @@ async fn carry(
     target.pause().await;
     // Two mounts of one device refuse a rename too, so only trying tells.
     let renamed = pulse.busy(|| {
-        target.change("rename a journal file to", &to, |disk| {
+        target.grow("rename a journal file to", &to, 0, |disk| {
             match file.move_to(target, || disk.rename(&source.path().join(&from), &target.path().join(&to))) {
                 Err(error) if error.kind() == ErrorKind::CrossesDevices => Ok(false),
                 outcome => outcome.map(|()| true),

@@ -33,8 +33,9 @@ impl Inventory {
                 }
             }
         }
-        // A file comes before all that it replaces, and a copy in a ledger directory before its original.
-        inventory.logs.sort_by_key(|(name, home)| (name.span.first, Reverse(name.span.last), home.kind));
+        // A file comes before all that it replaces, and a copy in a ledger directory before its original. A file
+        // that is being split comes before its parts, which may not all be there until it is gone.
+        inventory.logs.sort_by_key(|(name, home)| (name.span.first, Reverse(name.span.last), name.ledger, home.kind));
         Ok(inventory)
     }
 
@@ -43,7 +44,10 @@ impl Inventory {
         let (journal, first_unsealed) = (unsealed[0].journal, unsealed[0].span.first);
         let mut files = Vec::<Arc<LogFile>>::new();
         for (name, home) in self.logs.extract_if(.., |(name, _)| name.journal == journal) {
-            let replaced = files.last().is_some_and(|before| name.span.last <= before.name.span.last);
+            let replaced = files.last().is_some_and(|before| {
+                let siblings = before.name.span == name.span && name.ledger.is_some_and(|it| !before.name.may_hold(it));
+                name.span.last <= before.name.span.last && !siblings
+            });
             if name.span.last < first_unsealed && !replaced {
                 files.push(LogFile::sealed(name, home, self.indexes.remove(&name)));
             } else if replaced || (home.kind == FileKind::Journal && !unsealed.contains(&name)) {

@@ -1,4 +1,5 @@
-//! Writing what is live in adjacent files into one new file, sorted by ledger and with next to no padding.
+//! Writing what is live in adjacent files into one new file, sorted by ledger and with next to no padding. Or
+//! what is live in one file, into a file for each ledger.
 
 use std::sync::Arc;
 
@@ -6,9 +7,9 @@ use super::fetch::{Wanted, fetch};
 use super::index::MemoryIndex;
 use super::log_file::{Damaged, Home, LogFile};
 use super::paged::{self, Summary};
-use super::{Shelf, all_failed};
+use super::{Shelf, Storage, all_failed};
 use crate::directory::{Directory, UNFINISHED};
-use crate::disk::{AlignedBuffer, File, Mode};
+use crate::disk::{AlignedBuffer, BLOCK_BYTES, File, Mode};
 use crate::error::DiskError;
 use crate::format::group::{self, GroupBuffer, Record};
 use crate::format::{FileKind, LogName, Salt};
@@ -22,7 +23,7 @@ const WRITE_BYTES: usize = 1 << 20;
 pub(super) enum CopyError {
     /// The original cannot be read.
     Damaged,
-    /// A directory has failed.
+    /// A directory has failed, or is full.
     Disk(DiskError),
 }
 
@@ -38,32 +39,73 @@ impl From<DiskError> for CopyError {
     }
 }
 
+/// The most that `files` new files take, and their indexes, if they hold this much.
+pub(super) fn space_for(bytes: u64, entries: u64, files: u64) -> (u64, u64) {
+    const BLOCK: u64 = BLOCK_BYTES as u64;
+    // Each window's group has a header and padding, and so has the group that ends a file.
+    let log = bytes + 2 * BLOCK * (bytes / WINDOW_BYTES + 2 * files);
+    (log, paged::max_length(entries) + BLOCK * files)
+}
+
 /// Returns the new file once it, its index and their names are all durable. From then on a restart removes `inputs`.
 pub(super) async fn rewrite(shelf: &Shelf, inputs: &[Arc<LogFile>], salt: Salt) -> Result<Arc<LogFile>, CopyError> {
-    let storage = &shelf.storage;
     let (first, last) = (inputs[0].name, inputs[inputs.len() - 1].name);
-    let name = LogName { journal: first.journal, span: first.span.join(last.span), salt };
-    let directory = storage.directories.for_log(None, name.span.last.0).ok_or_else(|| all_failed(name))?;
+    let name = LogName { span: first.span.join(last.span), salt, ..first };
+    write(&shelf.storage, name, inputs, &mut gather(shelf, inputs)?).await
+}
 
+/// Adds a durable file for each live ledger to `parts`, in order. Until `input` is gone, a restart removes them instead.
+pub(super) async fn split(
+    shelf: &Shelf,
+    input: &Arc<LogFile>,
+    random: &mut fastrand::Rng,
+    parts: &mut Vec<Arc<LogFile>>,
+) -> Result<(), CopyError> {
+    let inputs = std::slice::from_ref(input);
+    for live in gather(shelf, inputs)?.chunk_by_mut(|(_, (a, _)), (_, (b, _))| a == b) {
+        let (_, (ledger, _)) = live[0];
+        let name = LogName { ledger: Some(ledger), salt: Salt(random.u64(..)), ..input.name };
+        parts.push(write(&shelf.storage, name, inputs, live).await?);
+    }
+    Ok(())
+}
+
+/// The live entries in order, each with the number of its input.
+fn gather(shelf: &Shelf, inputs: &[Arc<LogFile>]) -> Result<Vec<(usize, Wanted)>, Damaged> {
     let mut live = Vec::new();
     for (number, input) in inputs.iter().enumerate() {
         live.extend(live_slots(shelf, input)?.into_iter().map(|wanted| (number, wanted)));
     }
     live.sort_unstable_by_key(|(_, (ledger, slot))| (*ledger, slot.id));
+    // An entry is in two files if it was mended, and its first copy then turned out to be readable.
+    live.dedup_by_key(|(_, (ledger, slot))| (*ledger, slot.id));
+    Ok(live)
+}
 
+async fn write(
+    storage: &Storage,
+    name: LogName,
+    inputs: &[Arc<LogFile>],
+    live: &mut [(usize, Wanted)],
+) -> Result<Arc<LogFile>, CopyError> {
+    let directory = storage.directories.for_log(None, name.span.last.0).ok_or_else(|| all_failed(name))?;
     directory.pause().await;
     let mut output = Output::create(directory, name)?;
-    let index = match fill(&mut output, inputs, &mut live).await {
-        Ok(index) => index,
+    let indexed = async {
+        let index = fill(&mut output, inputs, live).await?;
+        output.append(&[Record::End(name.salt)])?;
+        output.flush()?;
+        let pages = paged::encode(&index, name.salt, Summary { length: output.length(), partial: false });
+        directory.pause().await;
+        Ok::<_, CopyError>(storage.write_index(name, &pages)?)
+    };
+    let indexes = match indexed.await {
+        Ok(indexes) => indexes,
         Err(error) => {
             output.abandon();
             return Err(error);
         }
     };
-    output.append(&[Record::End(salt)])?;
-    let pages = paged::encode(&index, salt, Summary { length: output.length(), partial: false });
-    directory.pause().await;
-    let indexes = storage.write_index(name, &pages)?;
     directory.pause().await;
     output.finish()?;
     Ok(LogFile::sealed(name, Home { directory: directory.clone(), kind: FileKind::Log }, Some(indexes)))
@@ -76,7 +118,7 @@ fn live_slots(shelf: &Shelf, file: &LogFile) -> Result<Vec<Wanted>, Damaged> {
         let slots = rows.iter().flat_map(|row| (0..row.count).map(move |slot| (row, slot)));
         Ok((summary, slots.map(|(row, slot)| Ok((row.ledger, index.slot(row, slot)?))).collect::<Result<_, _>>()?))
     })?;
-    if summary.partial { Err(file.report("some of its records are lost")) } else { Ok(slots) }
+    if summary.partial && !file.is_mended() { Err(file.report("some of its records are lost")) } else { Ok(slots) }
 }
 
 /// `live` pairs each entry with the number of its input.
@@ -149,7 +191,7 @@ impl Output {
         let bytes = self.group.encode(self.name.salt, offset, records.iter());
         metrics::COPIED_BYTES.inc_by(bytes.len() as u64);
         if large {
-            self.directory.change("write", &self.unfinished, |_| self.file.write_at(bytes, offset))?;
+            self.directory.write(&self.unfinished, &*self.file, bytes, offset)?;
             self.written += bytes.len() as u64;
         } else {
             self.gathered.extend(bytes);
@@ -159,7 +201,7 @@ impl Output {
 
     fn flush(&mut self) -> Result<(), DiskError> {
         if !self.gathered.is_empty() {
-            self.directory.change("write", &self.unfinished, |_| self.file.write_at(&self.gathered, self.written))?;
+            self.directory.write(&self.unfinished, &*self.file, &self.gathered, self.written)?;
             self.written = self.length();
             self.gathered.clear();
         }
@@ -167,9 +209,14 @@ impl Output {
     }
 
     pub(super) fn finish(mut self) -> Result<(), DiskError> {
-        self.flush()?;
-        self.directory.change("sync", &self.unfinished, |_| self.file.sync())?;
-        self.directory.rename(&self.unfinished, &self.name.file(FileKind::Log))?;
+        let named = self.flush().and_then(|()| {
+            self.directory.change("sync", &self.unfinished, |_| self.file.sync())?;
+            self.directory.rename(&self.unfinished, &self.name.file(FileKind::Log))
+        });
+        if named.is_err() {
+            self.abandon();
+            return named;
+        }
         self.directory.sync()
     }
 

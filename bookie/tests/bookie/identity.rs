@@ -10,6 +10,7 @@ use daybook_ledger::registry::Registration;
 use daybook_ledger::{BookieId, LedgerId, checksum};
 use daybook_metadata::{ClusterId, Embedded};
 use daybook_transport::Transport;
+use daybook_settings::Address;
 
 use crate::peer::{fenced, open};
 use crate::rig::{INDEX, JOURNAL, LEDGERS, Rig, collect, settle};
@@ -62,11 +63,11 @@ async fn a_new_address_keeps_the_id_and_is_registered() {
         [Registration { id, address: "bookie".into(), zone: None, service: Default::default() }]
     );
     (rig.config.listen, rig.config.advertise, rig.config.zone) =
-        ("moved".into(), Some("named".into()), Some("b".into()));
+        ("moved".into(), Address::parse("named", 1).ok(), Some("b".into()));
     expect_same(&mut rig, id).await;
     assert_eq!(
         rig.registrations().await,
-        [Registration { id, address: "named".into(), zone: Some("b".into()), service: Default::default() }]
+        [Registration { id, address: "named:1".into(), zone: Some("b".into()), service: Default::default() }]
     );
 }
 

@@ -220,7 +220,7 @@ async fn a_stalled_checkpoint_bounds_the_journal_and_loses_nothing() {
     peer.interleave(&[A], 0..24, 7000).await;
     peer.send(adds(A, 24..25, 7000)).await;
     assert_eq!(peer.next().await, None);
-    assert_eq!(rig.disk.files(JOURNAL).len(), 4);
+    assert_eq!(rig.files("journal").len(), 2);
 
     rig.disk.heal();
     assert_eq!(peer.next().await, Some(crate::peer::synced(A, 25)));

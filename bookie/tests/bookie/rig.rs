@@ -36,7 +36,11 @@ impl Rig {
         Self {
             disk: SimulatedDisk::new(seed),
             store: Arc::new(Embedded::in_memory()),
-            config: Config { file_bytes: FILE_BYTES, ..Config::new("bookie", Path::new("/data")) },
+            config: Config {
+                file_bytes: FILE_BYTES,
+                measure_interval: Duration::from_secs(10),
+                ..Config::new("bookie", Path::new("/data"))
+            },
             health: Health::default(),
             network: Memory::default(),
             random: fastrand::Rng::with_seed(seed),
@@ -109,8 +113,10 @@ impl Rig {
         files
     }
 
+    /// But for the ballast, which is as good as free.
     pub(crate) fn bytes_under(&self, path: &str) -> usize {
-        self.disk.files(path).iter().map(|file| self.disk.contents(file).len()).sum()
+        let files = self.disk.files(path).into_iter().filter(|file| !file.ends_with("ballast"));
+        files.map(|file| self.disk.contents(file).len()).sum()
     }
 
     pub(crate) fn snapshot(&self) -> Vec<(Vec<u8>, PathBuf)> {

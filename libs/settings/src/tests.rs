@@ -209,7 +209,7 @@ fn pairs_are_checked_as_a_server_would_check_them() {
         (broker::check("f", [("num.partitons", "1")]).err(), "Did you mean num.partitions?"),
         (broker::check("f", [("group.min.session.timeout.ms", "1h")]).err(), "is above"),
         (broker::check("f", [("max.connections.per.ip.overrides", "a")]).err(), "IP:COUNT"),
-        (bookie::check("f", [("diskUsageThreshold", "0.9")]).err(), "is not supported"),
+        (bookie::check("f", [("diskUsageThreshold", "0.8")]).err(), "must not be above"),
         (topic::check("f", [("retention.ms", "soon"), ("flush.ms", "1")]).err(), "7d\nf: \"flush.ms\""),
     ] {
         let message = errors.unwrap().to_string();

@@ -53,7 +53,7 @@ fn bad_settings_and_flags_are_refused_before_anything_is_created() {
         (&["broker"], &["--metadata"]),
         (&["broker", "--metadata=127.0.0.1:0"], &["--metadata http://"]),
         (&["broker", etcd, "--id=one"], &["--id", "whole number"]),
-        (&["bookie", etcd, "--data-dir=d", "--set", "diskUsageThreshold=0.9"], &["Remove it"]),
+        (&["bookie", etcd, "--data-dir=d", "--set", "diskUsageThreshold=0.8"], &["Set both"]),
         (&["bookie", etcd, "--data-dir=d", "--advertise=0.0.0.0:1"], &["Give a host that they can reach"]),
     ] {
         assert_refused(folder.path(), arguments, USAGE, words);
