@@ -1,6 +1,6 @@
 //! Translation between the store's vocabulary and etcd's messages, which puts every key under the prefix.
 
-use daybook_metadata::{Guard, Item, Revision, Txn, Write};
+use daybook_metadata::{Guard, Item, KeyRange, Page, Revision, Txn, Write};
 
 use crate::proto::{self, guard, write};
 
@@ -20,7 +20,27 @@ impl Keyspace {
 
     pub(crate) fn item(&self, pair: proto::Pair) -> Item {
         let key = String::from_utf8_lossy(pair.key.strip_prefix(&self.root[..]).unwrap_or(&pair.key)).into_owned();
-        Item { key, value: pair.value.into(), created: Revision(pair.created), modified: Revision(pair.modified) }
+        let (created, modified) = (Revision(pair.created), Revision(pair.modified));
+        Item { key, value: pair.value.into(), created, modified, leased: pair.lease != 0 }
+    }
+
+    pub(crate) fn range(&self, keys: &KeyRange, limit: usize) -> proto::RangeRequest {
+        // To etcd, a limit of zero means none.
+        let limit = limit.max(1).try_into().unwrap_or(0);
+        proto::RangeRequest { start: self.key(&keys.start), end: self.key(&keys.end), limit, ..Default::default() }
+    }
+
+    pub(crate) fn ranges(&self, ranges: &[KeyRange], limit: usize) -> proto::TxnRequest {
+        let read = |keys| proto::Write { kind: Some(write::Kind::Read(self.range(keys, limit))) };
+        proto::TxnRequest { guards: Vec::new(), writes: ranges.iter().map(read).collect() }
+    }
+
+    pub(crate) fn page(&self, response: proto::RangeResponse, limit: usize, revision: Revision) -> Page {
+        Page {
+            more: response.more || response.pairs.len() > limit,
+            items: response.pairs.into_iter().take(limit).map(|pair| self.item(pair)).collect(),
+            revision,
+        }
     }
 
     pub(crate) fn txn(&self, txn: &Txn) -> proto::TxnRequest {

@@ -14,7 +14,7 @@ use crate::endpoints::{Endpoints, MAX_RESPONSE_BYTES, Repeat, needing_a_leader};
 use crate::keyspace::Keyspace;
 use crate::proto::kv_client::KvClient;
 use crate::proto::lease_client::LeaseClient;
-use crate::proto::{GrantRequest, LeaseRequest, RangeRequest, RangeResponse};
+use crate::proto::{GrantRequest, LeaseRequest, RangeRequest, RangeResponse, TxnResponse};
 use crate::{compaction, watch};
 
 pub struct Etcd {
@@ -53,24 +53,31 @@ pub(crate) async fn range(channel: Channel, request: RangeRequest) -> Result<Ran
 #[async_trait]
 impl Store for Etcd {
     async fn range(&self, keys: &KeyRange, limit: usize, at: Option<Revision>) -> Result<Page, Error> {
-        // To etcd, a revision of zero means now, and a limit of zero means none.
+        // To etcd, a revision of zero means now.
         if at == Some(Revision::ABSENT) {
             return Err(Error::Compacted);
         }
         let keyspace = &self.client.keyspace;
-        let request = RangeRequest {
-            start: keyspace.key(&keys.start),
-            end: keyspace.key(&keys.end),
-            limit: limit.max(1).try_into().unwrap_or(0),
-            revision: at.unwrap_or_default().0,
-            keys_only: false,
+        let request = RangeRequest { revision: at.unwrap_or_default().0, ..keyspace.range(keys, limit) };
+        let response = self.client.call(|channel| range(channel, request.clone())).await?;
+        let revision = at.unwrap_or(Revision(response.header.unwrap_or_default().revision));
+        Ok(keyspace.page(response, limit, revision))
+    }
+
+    async fn ranges(&self, ranges: &[KeyRange], limit: usize) -> Result<Vec<Page>, Error> {
+        let keyspace = &self.client.keyspace;
+        let send = |channel| async move {
+            let mut kv = KvClient::new(channel).max_decoding_message_size(MAX_RESPONSE_BYTES);
+            kv.txn(needing_a_leader(keyspace.ranges(ranges, limit))).await
         };
-        let RangeResponse { header, pairs, more } = self.client.call(|channel| range(channel, request.clone())).await?;
-        Ok(Page {
-            more: more || pairs.len() > limit,
-            items: pairs.into_iter().take(limit).map(|pair| keyspace.item(pair)).collect(),
-            revision: at.unwrap_or(Revision(header.unwrap_or_default().revision)),
-        })
+        let TxnResponse { header, replies, .. } = self.client.call(send).await?.into_inner();
+        let revision = Revision(header.unwrap_or_default().revision);
+        let reads = replies.into_iter().filter_map(|reply| reply.read);
+        let pages: Vec<_> = reads.map(|read| keyspace.page(read, limit, revision)).collect();
+        if pages.len() != ranges.len() {
+            return Err(Error::Invalid(format!("{} reads got {} answers", ranges.len(), pages.len())));
+        }
+        Ok(pages)
     }
 
     async fn transact(&self, txn: &Txn) -> Result<Outcome, Error> {

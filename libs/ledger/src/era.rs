@@ -3,7 +3,7 @@
 //! A store that was restored from the past would hand out positions, epochs and ledger ids a second time. So every change
 //! of a chain is guarded by this one key, and a bookie that finds the store behind its disks freezes it.
 
-use daybook_metadata::{Error, Guard, Outcome, Revision, Store, Txn, Value};
+use daybook_metadata::{Error, FormatError, Guard, Item, Item, Revision, Store, Txn, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{BookieId, Generation, LedgerId};
@@ -29,6 +29,8 @@ impl Value for Era {
 pub enum Witness {
     #[error("bookie {bookie} holds ledger {ledger}, which metadata does not know")]
     Bookie { bookie: BookieId, ledger: LedgerId },
+    #[error("bookie {bookie} has followed metadata further than it now goes")]
+    Behind { bookie: BookieId },
     #[error("a restore has begun and is not finished")]
     Restore,
 }
@@ -47,27 +49,22 @@ pub struct Known {
 }
 
 impl Known {
+    pub(crate) fn decode(item: Option<&Item>) -> Result<Self, Error> {
+        let Some(item) = item else { return Ok(Self::default()) };
+        Ok(Self { era: Era::decode(item)?.value, revision: item.modified })
+    }
+
     /// Holds for as long as the era is unchanged.
     pub fn guard(&self) -> Guard {
         Guard::Modified(KEY.into(), self.revision)
     }
+
+    /// Stops every change of a chain until a restore, unless the era has changed since it was read.
+    pub fn freeze(&self, witness: Witness) -> Txn {
+        Txn::new().guard(self.guard()).put(KEY, &Era { frozen: Some(witness), ..self.era })
+    }
 }
 
 pub async fn read(store: &dyn Store) -> Result<Known, Error> {
-    let Some(item) = store.get(KEY).await? else { return Ok(Known::default()) };
-    Ok(Known { era: Era::decode(&item)?.value, revision: item.modified })
-}
-
-/// Stops every change of a chain until a restore. An earlier witness is kept.
-pub async fn freeze(store: &dyn Store, witness: Witness) -> Result<(), Error> {
-    loop {
-        let known = read(store).await?;
-        if known.era.frozen.is_some() {
-            return Ok(());
-        }
-        let frozen = Era { frozen: Some(witness.clone()), ..known.era };
-        if store.transact(&Txn::new().guard(known.guard()).put(KEY, &frozen)).await? != Outcome::Refused {
-            return Ok(());
-        }
-    }
+    Known::decode(store.get(KEY).await?.as_ref())
 }

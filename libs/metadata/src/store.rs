@@ -39,6 +39,15 @@ pub trait Store: Send + Sync + 'static {
     /// Ends the lease now. One that is already gone is no error.
     async fn revoke(&self, lease: LeaseId) -> Result<(), Error>;
 
+    /// Up to `limit` items of each of at most [`MAX_TXN_OPS`] ranges, all as of one revision. For etcd that is one call.
+    async fn ranges(&self, ranges: &[KeyRange], limit: usize) -> Result<Vec<Page>, Error> {
+        let mut pages = Vec::<Page>::new();
+        for range in ranges {
+            pages.push(self.range(range, limit, pages.first().map(|first| first.revision)).await?);
+        }
+        Ok(pages)
+    }
+
     async fn get(&self, key: &str) -> Result<Option<Item>, Error> {
         Ok(self.range(&KeyRange::key(key), 1, None).await?.items.pop())
     }
@@ -74,6 +83,8 @@ pub struct Item {
     pub value: Bytes,
     pub created: Revision,
     pub modified: Revision,
+    /// It goes with a lease.
+    pub leased: bool,
 }
 
 /// The keys from `start` up to, but not including, `end`, compared as bytes.

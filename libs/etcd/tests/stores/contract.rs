@@ -63,6 +63,7 @@ macro_rules! on_every_store {
 }
 
 on_every_store! {
+    many_ranges_are_read_as_of_one_revision,
     a_change_takes_one_revision_and_no_change_takes_none,
     a_transaction_applies_only_if_every_guard_holds,
     of_racing_transactions_exactly_one_wins,
@@ -254,4 +255,15 @@ async fn revoking_a_lease_deletes_the_keys_that_are_still_its_own(subject: Subje
     assert_eq!((store.revoke(lease).await, store.revoke(lease).await), (Ok(()), Ok(())));
     assert_eq!(keys(&store.range(&KeyRange::prefix(""), 10, None).await.unwrap()), ["freed", "moved"]);
     assert_eq!(store.renew(lease).await, Err(Error::LeaseExpired));
+}
+
+async fn many_ranges_are_read_as_of_one_revision(subject: Subject) {
+    let store = subject.store();
+    let revision = apply(&*store, [put("a/1", "x"), put("a/2", "x"), put("a/3", "x"), put("b", "x")]).await;
+    let mut ranges = vec![KeyRange::key("absent"); MAX_TXN_OPS];
+    (ranges[0], ranges[2]) = (KeyRange::prefix("a/"), KeyRange::key("b"));
+    let pages = store.ranges(&ranges, 2).await.unwrap();
+    let shapes: Vec<_> = pages.iter().map(|page| (page.items.len(), page.more)).collect();
+    assert_eq!((&shapes[..3], shapes.len()), (&[(2, true), (0, false), (1, false)][..], MAX_TXN_OPS));
+    assert!(pages.iter().all(|page| page.revision == revision) && pages[2].items[0].key == "b");
 }

@@ -88,9 +88,9 @@ impl Client {
         Self(Arc::new(Shared {
             read_ahead: ReadAhead::new(config.read_ahead_bytes),
             config,
+            rounds: Rounds::start(store.clone()),
             store,
             pool,
-            rounds: Rounds::default(),
             uncommitted_bytes: AtomicUsize::new(0),
             random: Mutex::new(random),
             _following: following,

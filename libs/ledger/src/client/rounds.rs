@@ -1,59 +1,55 @@
-//! Questions to the metadata store that many logs ask at once, answered in shared rounds.
+//! Reads of the metadata store that many logs make at once, in shared calls.
+//!
+//! A call takes only what was waiting before it began, so each read is as fresh as one made alone.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use daybook_metadata::{Error, Guard, MAX_TXN_OPS, Outcome, Store, Txn};
+use daybook_metadata::{Error, KeyRange, MAX_TXN_OPS, Page, SharedStore, Store};
 use futures_util::future::join_all;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::AbortOnDropHandle;
 
-use crate::era::{self, Known};
+/// The most items in a page, which keeps the answer to a full call within a few megabytes.
+const PAGE_ITEMS: usize = 64;
+const MAX_QUESTIONS: usize = 1024;
 
-type Waiter = (Guard, oneshot::Sender<Result<bool, Error>>);
+type Question = (Vec<KeyRange>, oneshot::Sender<Result<Vec<Page>, Error>>);
 
-#[derive(Default)]
 pub(crate) struct Rounds {
-    waiting: Mutex<Vec<Waiter>>,
-    /// Held by the caller that is asking for all.
-    asking: tokio::sync::Mutex<()>,
-    era: tokio::sync::Mutex<Option<Result<Known, Error>>>,
-    era_reads: AtomicU64,
+    /// Each log waits for its answer before it asks again, which bounds this.
+    questions: mpsc::UnboundedSender<Question>,
+    _asking: AbortOnDropHandle<()>,
 }
 
 impl Rounds {
-    /// True only if `guard` held at some moment during the call. False proves nothing, since guards are tried together.
-    pub(crate) async fn holds(&self, store: &dyn Store, guard: Guard) -> Result<bool, Error> {
-        let (answer, mut answered) = oneshot::channel();
-        self.waiting.lock().unwrap().push((guard, answer));
-        let _asking = tokio::select! {
-            biased;
-            // The caller that took this question may have given up.
-            answer = &mut answered => return answer.unwrap_or(Ok(false)),
-            asking = self.asking.lock() => asking,
-        };
-        let mut waiting = std::mem::take(&mut *self.waiting.lock().unwrap()).into_iter().peekable();
-        let mut rounds = Vec::new();
-        while waiting.peek().is_some() {
-            let (guards, answers): (Vec<_>, Vec<_>) = waiting.by_ref().take(MAX_TXN_OPS).unzip();
-            rounds.push(async move {
-                let outcome = store.transact(&Txn { guards, writes: Vec::new() }).await;
-                let held = outcome.map(|outcome| outcome != Outcome::Refused);
-                answers.into_iter().for_each(|answer| drop(answer.send(held.clone())));
-            });
-        }
-        join_all(rounds).await;
-        answered.await.unwrap_or(Ok(false))
+    pub(super) fn start(store: SharedStore) -> Self {
+        let (questions, waiting) = mpsc::unbounded_channel();
+        Self { questions, _asking: AbortOnDropHandle::new(tokio::spawn(ask_in_rounds(store, waiting))) }
     }
 
-    /// The era, by a read that ended during the call. Whatever relies on it must be guarded by it.
-    pub(crate) async fn era(&self, store: &dyn Store) -> Result<Known, Error> {
-        let reads_before = self.era_reads.load(Relaxed);
-        let mut latest = self.era.lock().await;
-        if let Some(read) = latest.as_ref().filter(|_| self.era_reads.load(Relaxed) > reads_before) {
-            return read.clone();
-        }
-        let read = era::read(store).await;
-        self.era_reads.fetch_add(1, Relaxed);
-        latest.insert(read).clone()
+    /// The first page of each range, all as of one revision.
+    pub(crate) async fn read<const N: usize>(&self, ranges: [KeyRange; N]) -> Result<[Page; N], Error> {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.questions.send((ranges.into(), answer));
+        let pages = answered.await.map_err(|_| Error::Unavailable("the process is stopping".into()))??;
+        Ok(pages.try_into().expect("each range has a page"))
+    }
+}
+
+async fn ask_in_rounds(store: SharedStore, mut waiting: mpsc::UnboundedReceiver<Question>) {
+    let mut round = Vec::new();
+    while waiting.recv_many(&mut round, MAX_QUESTIONS).await > 0 {
+        round.retain(|(_, answer)| !answer.is_closed());
+        let each_call = MAX_TXN_OPS / round.iter().map(|(ranges, _)| ranges.len()).max().unwrap_or(1);
+        let calls =
+            std::iter::from_fn(|| (!round.is_empty()).then(|| round.split_off(round.len().saturating_sub(each_call))));
+        join_all(calls.map(|questions| call(&*store, questions))).await;
+    }
+}
+
+async fn call(store: &dyn Store, questions: Vec<Question>) {
+    let ranges: Vec<_> = questions.iter().flat_map(|(ranges, _)| ranges.iter().cloned()).collect();
+    let mut pages = store.ranges(&ranges, PAGE_ITEMS).await.map(Vec::into_iter);
+    for (ranges, answer) in questions {
+        let own = pages.as_mut().map(|pages| pages.take(ranges.len()).collect());
+        let _ = answer.send(own.map_err(|error| error.clone()));
     }
 }

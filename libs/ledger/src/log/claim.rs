@@ -43,19 +43,19 @@ pub(super) struct Claim {
 impl Claim {
     /// Reads the chain, and its ledgers in order as of the same revision.
     pub(super) async fn read(client: &Client, log: LogId, epoch: Epoch) -> Result<(Self, Vec<Ledger>), Lost> {
-        let store = client.0.store.clone();
-        let era = client.0.rounds.era(&*store).await?;
+        let (store, prefix) = (client.0.store.clone(), record::prefix(&log));
+        let ranges = [KeyRange::key(era::KEY), KeyRange::key(&chain::key(&log)), KeyRange::prefix(&prefix)];
+        let [era, chain, records] = client.0.rounds.read(ranges).await?;
+        let era = era::Known::decode(era.items.first())?;
         if let Some(witness) = era.era.frozen {
             return Err(Lost::Frozen(witness));
         }
-        let page = store.range(&KeyRange::key(&chain::key(&log)), 1, None).await?;
-        let Stored { value: chain, modified: version, .. } = still_at(epoch, page.items.first())?;
-        let mut ledgers = Vec::new();
-        if chain.ledgers > 0 {
-            for item in daybook_metadata::list(&*store, &record::prefix(&log), Some(page.revision)).await?.items {
-                ledgers.push(Ledger::decode(&item).map_err(Error::from)?);
-            }
-        }
+        let Stored { value: chain, modified: version, .. } = still_at(epoch, chain.items.first())?;
+        let records = match records.more {
+            true => daybook_metadata::list(&*store, &prefix, Some(records.revision)).await?.items,
+            false => records.items,
+        };
+        let mut ledgers = records.iter().map(Ledger::decode).collect::<Result<Vec<_>, _>>().map_err(Error::from)?;
         ledgers.retain(|ledger| ledger.record.state != State::Deleted);
         Ok((Self { store, log, version, chain, era, random: client.random() }, ledgers))
     }
@@ -63,10 +63,6 @@ impl Claim {
     /// Where the last closed ledger ends.
     pub(super) fn end(&self) -> Position {
         self.chain.end
-    }
-
-    pub(super) fn version(&self) -> Revision {
-        self.version
     }
 
     pub(super) fn generation(&self) -> Generation {

@@ -104,7 +104,6 @@ impl<M: Machine> Helm<'_, M> {
                 Some(Step::Restate) => self.restate().await?,
                 Some(Step::End) => return Ok(()),
             };
-            self.shared.lock().version = self.claim.version();
             if !progressed {
                 sleep(SETBACK).await;
             }
@@ -196,7 +195,7 @@ impl<M: Machine> Helm<'_, M> {
             let route = client.0.pool.route(ledger.id, Arc::downgrade(self.shared) as Weak<dyn Sink>);
             let writer = Writer::new(client.clone(), state.policy.need(), ledger, ensemble, route, now);
             let open = Open { writer, lookout: Lookout::new(now, &mut self.random), rolling: false };
-            state.begin(open, identity.log.as_str(), &identity.name);
+            state.begin(open, &identity.name);
         }
         self.shared.tend.notify_one();
     }

@@ -9,7 +9,7 @@
 mod claim;
 mod driver;
 mod loss;
-mod note;
+pub(crate) mod note;
 mod read;
 mod recovery;
 mod roll;
@@ -121,7 +121,7 @@ impl<M: Machine> Log<M> {
         machine: M,
         policy: Policy,
     ) -> Self {
-        let state = Mutex::new(State::new(client.clone(), machine, policy.checked(), closed, &claim));
+        let state = Mutex::new(State::new(client.clone(), machine, policy.checked(), closed, claim.end()));
         let (steer, tend, ended) = Default::default();
         let shared = Arc::new(Shared { client, identity, state, steer, tend, ended });
         Self { _driver: AbortOnDropHandle::new(tokio::spawn(driver::run(shared.clone(), claim))), shared }

@@ -2,7 +2,7 @@
 
 use std::sync::MutexGuard;
 
-use daybook_metadata::Guard;
+use daybook_metadata::KeyRange;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
@@ -87,18 +87,12 @@ impl<M: Machine> Log<M> {
                 }
             }
         }
-        let (client, identity) = (&self.shared.client.0, &self.shared.identity);
-        let unavailable = |error: &dyn ToString| ReadError::Unavailable(error.to_string());
-        let (key, version) = (chain::key(&identity.log), self.readable()?.version);
-        let unchanged = client.rounds.holds(&*client.store, Guard::Modified(key.clone(), version));
-        if unchanged.await.map_err(|error| unavailable(&error))? {
-            return Ok(());
-        }
-        let chain = client.store.get(&key).await;
-        match chain.map_err(Lost::from).and_then(|item| claim::still_at(identity.epoch, item.as_ref())) {
+        let identity = &self.shared.identity;
+        let read = self.shared.client.0.rounds.read([KeyRange::key(&chain::key(&identity.log))]).await;
+        match read.map_err(Lost::from).and_then(|[chain]| claim::still_at(identity.epoch, chain.items.first())) {
             Ok(_) => Ok(()),
             Err(Lost::Displaced) => Err(ReadError::Ended),
-            Err(lost) => Err(unavailable(&lost)),
+            Err(lost) => Err(ReadError::Unavailable(lost.to_string())),
         }
     }
 

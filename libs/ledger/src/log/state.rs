@@ -3,9 +3,6 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use daybook_metadata::Revision;
-
-use super::claim::Claim;
 use super::roll::{self, Lookout, Reason};
 use super::writer::{Draft, Writer};
 use super::{AsOf, Machine, Policy, Segment, note};
@@ -83,15 +80,12 @@ pub(super) struct State<M> {
     pub(super) tended: bool,
     /// A closed record may ask for other copies than the policy does.
     pub(super) may_misstate: bool,
-    /// The chain's version, as of the last change that the driver has heard of.
-    pub(super) version: Revision,
 }
 
 impl<M: Machine> State<M> {
-    pub(super) fn new(client: Client, machine: M, policy: Policy, closed: Vec<Closed>, claim: &Claim) -> Self {
+    pub(super) fn new(client: Client, machine: M, policy: Policy, closed: Vec<Closed>, end: Position) -> Self {
         Self {
             may_misstate: closed.iter().any(|closed| !policy.is_stated_in(&closed.ledger.record)),
-            version: claim.version(),
             client,
             machine,
             policy,
@@ -99,8 +93,8 @@ impl<M: Machine> State<M> {
             closed: closed.into(),
             open: None,
             waiting: VecDeque::new(),
-            committed: claim.end(),
-            next: claim.end(),
+            committed: end,
+            next: end,
             uncommitted_bytes: 0,
             bytes_until_note: NOTE_INTERVAL_BYTES,
             trim_before: Position(0),
@@ -131,22 +125,19 @@ impl<M: Machine> State<M> {
         }
     }
 
-    fn note(&mut self, description: Option<&note::Description<'_>>, as_of: AsOf) -> Draft {
+    fn note(&mut self, description: Option<&note::Description>, as_of: AsOf) -> Draft {
         let state = self.machine.note(as_of);
         self.bytes_until_note = NOTE_INTERVAL_BYTES.max(NOTE_INTERVAL_RATIO * state.len());
         Draft::new(note::encode(description, state), 0, Stamp::NONE)
     }
 
     /// Starts a ledger with its first note. That stands at the commit point, before all that was waiting.
-    pub(super) fn begin(&mut self, mut open: Open, log: &str, name: &str) {
+    pub(super) fn begin(&mut self, mut open: Open, name: &str) {
         let ledger = &open.writer.ledger;
         assert_eq!(ledger.record.first, self.committed, "a ledger starts where the last one ended");
-        let previous = self.closed.back().map(|closed| note::Previous {
-            ledger: closed.ledger.id,
-            entries: closed.extent.entries,
-            end: closed.extent.end,
-        });
-        let description = note::Description { log, name, key: &ledger.key, record: &ledger.record, previous };
+        let previous = self.closed.back().map(|it| note::Previous { ledger: it.ledger.id, extent: it.extent });
+        let (key, record) = (ledger.key.clone(), ledger.record.clone());
+        let description = note::Description { name: name.into(), key, record, previous };
         let first = self.note(Some(&description), AsOf::Committed);
         open.writer.send(first);
         self.waiting.drain(..).for_each(|draft| open.writer.send(draft));

@@ -101,6 +101,10 @@ impl Store for FlakyStore {
         self.call(self.store.range(range, limit, at)).await
     }
 
+    async fn ranges(&self, ranges: &[KeyRange], limit: usize) -> Result<Vec<Page>, Error> {
+        self.call(self.store.ranges(ranges, limit)).await
+    }
+
     async fn transact(&self, txn: &Txn) -> Result<Outcome, Error> {
         self.trace.show(Sight::Proposed { by: &self.node, txn });
         self.travel().await;
