@@ -23,6 +23,8 @@ pub(crate) enum Verb {
     /// Back up the metadata in etcd, or restore it
     #[command(subcommand)]
     Metadata(crate::metadata::MetadataVerb),
+    /// Verify the files of a stopped bookie, and say what they hold. Changes nothing
+    Inspect(crate::inspect::InspectFlags),
     /// Exit with 0 if a server is ready, and with 1 if not
     Health(HealthFlags),
 }

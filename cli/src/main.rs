@@ -12,6 +12,7 @@ mod config_route;
 mod data_dir;
 mod failure;
 mod health;
+mod inspect;
 mod logging;
 mod metadata;
 mod server;
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Verb::Status(flags) => client::status(&flags),
         Verb::Cluster(flags) => client::cluster(&flags),
         Verb::Metadata(verb) => metadata::run(&verb),
+        Verb::Inspect(flags) => inspect::run(&flags),
         Verb::Health(flags) => health::run(&flags),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

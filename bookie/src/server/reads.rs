@@ -1,9 +1,10 @@
 //! Running reads beside everything else, within bounds on threads and memory.
 
+use std::ops::Bound;
 use std::sync::Arc;
 
-use daybook_ledger::Entry;
-use daybook_ledger::protocol::{Answer, CallId, MAX_READ_BYTES, Read, Refusal, Response};
+use daybook_ledger::protocol::{Answer, CallId, Holding, MAX_LISTED, MAX_READ_BYTES, Read, Refusal, Response};
+use daybook_ledger::{Entry, LedgerId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
@@ -60,6 +61,22 @@ impl Reads {
         metrics::READ_BYTES.inc_by(outcome.iter().flatten().map(Entry::encoded_length).sum::<usize>() as u64);
         metrics::DAMAGED_READS.inc_by(matches!(outcome, Err(Refusal::Damaged)).into());
         Fetched { response: Response::Answer(call, outcome.map(Answer::Entries)), _memory: memory }
+    }
+
+    /// The next page of the ledgers that are on disk. Memory has all that it takes.
+    pub(super) fn list(&self, after: LedgerId) -> Answer {
+        let mut ledgers = Vec::new();
+        for shelf in self.shelves.iter() {
+            shelf.with_catalog(|catalog| {
+                let page = catalog.ledgers.range((Bound::Excluded(after), Bound::Unbounded)).take(MAX_LISTED);
+                ledgers.extend(
+                    page.map(|(id, held)| (*id, Holding { entries: held.entries.prefix(), fenced: held.fenced })),
+                );
+            });
+        }
+        ledgers.sort_by_key(|(id, _)| *id);
+        ledgers.truncate(MAX_LISTED);
+        Answer::Ledgers(ledgers)
     }
 
     /// Waits for the reads that are on the disks.

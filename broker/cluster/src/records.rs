@@ -82,6 +82,18 @@ impl Topic {
         (0..self.partitions).map(move |index| PartitionId { topic, index })
     }
 
+    /// What a partition's ledgers say that they belong to, such as `orders-3 of 12`. A restore needs the count too: the
+    /// partition of a key, or of a group's offsets, depends on it.
+    pub fn log_name(&self, index: i32) -> String {
+        format!("{}-{index} of {}", self.name, self.partitions)
+    }
+
+    /// The topic's name and its number of partitions.
+    pub(crate) fn in_log_name(log_name: &str, index: i32) -> Option<(&str, i32)> {
+        let (name, partitions) = log_name.rsplit_once(&format!("-{index} of "))?;
+        Some((name, partitions.parse().ok().filter(|&partitions| index < partitions)?))
+    }
+
     pub fn is_internal(&self) -> bool {
         &*self.name == OFFSETS_TOPIC
     }

@@ -3,7 +3,7 @@
 //! A store that was restored from the past would hand out positions, epochs and ledger ids a second time. So every change
 //! of a chain is guarded by this one key, and a bookie that finds the store behind its disks freezes it.
 
-use daybook_metadata::{Error, FormatError, Guard, Item, Item, Revision, Store, Txn, Value};
+use daybook_metadata::{Error, Guard, Item, Revision, Store, Txn, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{BookieId, Generation, LedgerId};
@@ -49,7 +49,7 @@ pub struct Known {
 }
 
 impl Known {
-    pub(crate) fn decode(item: Option<&Item>) -> Result<Self, Error> {
+    pub fn decode(item: Option<&Item>) -> Result<Self, Error> {
         let Some(item) = item else { return Ok(Self::default()) };
         Ok(Self { era: Era::decode(item)?.value, revision: item.modified })
     }

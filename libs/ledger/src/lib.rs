@@ -23,6 +23,7 @@ mod metrics;
 pub mod protocol;
 pub mod record;
 pub mod registry;
+pub mod restore;
 
 pub use client::{CallError, Client, ClientConfig, KnownBookie, Presence, Unreadable};
 pub use entry::{Entry, EntryError, Header, MAX_PAYLOAD_BYTES, Payload, checksum};

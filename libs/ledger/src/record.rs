@@ -20,6 +20,12 @@ pub fn key(log: &LogId, number: u64) -> String {
     format!("{}{number:016x}", prefix(log))
 }
 
+/// The log and the number that make a key.
+pub(crate) fn place(key: &str) -> Option<(LogId, u64)> {
+    let (log, number) = key.strip_prefix(PREFIX)?.split_once('/')?;
+    Some((LogId::new(log), u64::from_str_radix(number, 16).ok()?))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     /// With the revision that creates the record, this gives the ledger's id,

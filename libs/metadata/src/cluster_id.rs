@@ -4,10 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Error, Store, Txn};
-use crate::value::Value;
-
-const KEY: &str = "cluster";
+use crate::store::{Error, Item, Store, Txn};
+use crate::value::{FormatError, Value};
 
 /// Random, and shown as 32 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +23,16 @@ impl Value for ClusterRecord {
 }
 
 impl ClusterId {
+    pub const KEY: &str = "cluster";
+
+    pub fn decode(item: &Item) -> Result<Self, FormatError> {
+        Ok(ClusterRecord::decode(item)?.value.id)
+    }
+
     /// The cluster that this store belongs to, unless the store is empty.
     pub async fn read(store: &dyn Store) -> Result<Option<Self>, Error> {
-        let Some(item) = store.get(KEY).await? else { return Ok(None) };
-        Ok(Some(ClusterRecord::decode(&item)?.value.id))
+        let Some(item) = store.get(Self::KEY).await? else { return Ok(None) };
+        Ok(Some(Self::decode(&item)?))
     }
 
     /// The cluster that this store belongs to. The first caller founds it.
@@ -39,7 +43,7 @@ impl ClusterId {
             }
             let record = ClusterRecord { id: Self(random.u128(..)) };
             // Whoever wins, the next read says so.
-            let _ = store.transact(&Txn::new().if_absent(KEY).put(KEY, &record)).await?;
+            let _ = store.transact(&Txn::new().if_absent(Self::KEY).put(Self::KEY, &record)).await?;
         }
     }
 }

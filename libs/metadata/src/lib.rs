@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 
+mod backup;
 mod cluster_id;
 mod embedded;
 mod follow;
@@ -13,6 +14,7 @@ mod limits;
 mod store;
 mod value;
 
+pub use backup::{Backup, BackupError, BackupFileError};
 pub use cluster_id::ClusterId;
 pub use embedded::{Embedded, OpenError};
 pub use follow::{Follower, Snapshot, Update, list};

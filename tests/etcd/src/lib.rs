@@ -5,7 +5,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -75,6 +75,26 @@ impl EtcdCluster {
     pub fn restart(&mut self, member: usize) {
         self.kill(member);
         self.spawn(member);
+    }
+
+    pub fn save_snapshot(&self, file: &Path) {
+        etcdctl(Command::new("etcdctl").args(["--endpoints", &self.urls()[0], "snapshot", "save"]).arg(file));
+    }
+
+    /// Starts a cluster of one member anew at the same address: empty, or from a snapshot.
+    pub fn replace(&mut self, snapshot: Option<&Path>) {
+        assert_eq!(self.members.len(), 1);
+        self.kill(0);
+        let (data, peer) = (self.directory.path().join("member-0"), url(self.members[0].peer_port));
+        fs::remove_dir_all(&data).unwrap();
+        if let Some(snapshot) = snapshot {
+            let mut restore = Command::new("etcdctl");
+            restore.args(["snapshot", "restore"]).arg(snapshot).arg("--data-dir").arg(&data);
+            restore.args(["--name", "member-0", "--initial-cluster", &format!("member-0={peer}")]);
+            etcdctl(restore.args(["--initial-advertise-peer-urls", &peer]));
+        }
+        self.spawn(0);
+        self.await_health().unwrap();
     }
 
     /// Stops the process without closing its sockets.
@@ -157,6 +177,11 @@ impl Drop for Member {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+fn etcdctl(command: &mut Command) {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run etcdctl ({error}): install it"));
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
 fn url(port: u16) -> String {

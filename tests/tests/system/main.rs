@@ -5,4 +5,8 @@ mod clients;
 mod data;
 mod groups;
 mod http;
+mod outages;
 mod program;
+mod restore;
+mod verbs;
+mod small_disks;

@@ -100,7 +100,7 @@ impl Keeper {
         let _turn = opening.acquire().await.expect("the semaphore is never closed");
         let topic = self.topic_while(assigned).ok_or(Failure::Ended)?;
         let (config, _) = config::resolve(&topic, settings)?;
-        let name = format!("{}-{}", topic.name, self.id.index);
+        let name = topic.log_name(self.id.index);
         let identity = Identity { log: self.id.log_id(), name, epoch: assigned.epoch };
         Ok(Partition::open(ledgers, cache, identity, config, now_ms()).await?)
     }

@@ -8,32 +8,38 @@
 //! | | the state |
 
 use bytes::{Buf, BufMut, Bytes};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::entry::Payload;
-use crate::ids::{EntryId, LedgerId, Position};
-use crate::record::Record;
+use crate::ids::LedgerId;
+use crate::record::{Extent, Ledger, Record};
 
 const FORMAT: u8 = 1;
 
 /// What lets the disks alone say what they hold.
-#[derive(Serialize)]
-pub(super) struct Description<'a> {
-    pub(super) log: &'a str,
-    pub(super) name: &'a str,
-    pub(super) key: &'a str,
-    pub(super) record: &'a Record,
-    pub(super) previous: Option<Previous>,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub(crate) name: String,
+    /// The record as it was created, and its key, which holds the log's id.
+    pub(crate) key: String,
+    pub(crate) record: Record,
+    pub(crate) previous: Option<Previous>,
 }
 
-#[derive(Serialize)]
-pub(super) struct Previous {
-    pub(super) ledger: LedgerId,
-    pub(super) entries: EntryId,
-    pub(super) end: Position,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Previous {
+    pub(crate) ledger: LedgerId,
+    pub(crate) extent: Extent,
 }
 
-pub(super) fn encode(description: Option<&Description<'_>>, state: Bytes) -> Payload {
+impl Description {
+    /// Compares what never changes in a record.
+    pub(crate) fn describes(&self, ledger: &Ledger) -> bool {
+        (&self.key, self.record.epoch, self.record.first) == (&ledger.key, ledger.record.epoch, ledger.record.first)
+    }
+}
+
+pub(super) fn encode(description: Option<&Description>, state: Bytes) -> Payload {
     let description = description.map(|it| serde_json::to_vec(it).expect("its keys are strings")).unwrap_or_default();
     let mut head = vec![FORMAT];
     head.put_u32_le(description.len() as u32);
@@ -43,9 +49,18 @@ pub(super) fn encode(description: Option<&Description<'_>>, state: Bytes) -> Pay
 
 /// The application's state.
 pub(super) fn decode(payload: &Payload) -> Result<Bytes, String> {
+    Ok(split(payload)?.1)
+}
+
+/// What a ledger's first entry says of it.
+pub(crate) fn describe(payload: &Payload) -> Result<Description, String> {
+    serde_json::from_slice(&split(payload)?.0).map_err(|error| format!("its description is malformed: {error}"))
+}
+
+fn split(payload: &Payload) -> Result<(Bytes, Bytes), String> {
     let mut note = payload.joined();
     match (note.try_get_u8(), note.try_get_u32_le()) {
-        (Ok(FORMAT), Ok(length)) if length as usize <= note.len() => Ok(note.split_off(length as usize)),
+        (Ok(FORMAT), Ok(length)) if length as usize <= note.len() => Ok((note.split_to(length as usize), note)),
         (Ok(format), _) if format != FORMAT => Err(format!(
             "a note has format {format}, and this release reads format {FORMAT}: run the release that wrote it"
         )),

@@ -79,7 +79,7 @@ impl File {
             let (key, row) = row?;
             let (created, modified, value) = row.value();
             let (key, value) = (key.value().to_owned(), Bytes::copy_from_slice(value));
-            items.push(Item { key, value, created: Revision(created), modified: Revision(modified) });
+            items.push(Item { key, value, created: Revision(created), modified: Revision(modified), leased: false });
         }
         transaction.commit()?;
         Ok(Contents::Known { items, revision: Revision(revision) })

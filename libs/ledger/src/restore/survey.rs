@@ -1,0 +1,261 @@
+//! Hearing what every bookie holds. Each ledger is fenced on the way, so what is heard stays true.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use daybook_metadata::{Revision, Value, list};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::sleep;
+
+use super::{Restore, RestoreError, patiently};
+use crate::chain::{self, Chain};
+use crate::client::{CallError, Client};
+use crate::entry::Entry;
+use crate::ids::{BookieId, EntryId, Generation, LedgerId, LogId};
+use crate::log::note::{self, Description};
+use crate::protocol::{Answer, Call, Holding, Read, Refusal, Seek};
+use crate::record::{self, Extent, Ledger, State};
+use crate::registry::{self, Registration, Service};
+
+const CALLS_IN_FLIGHT: usize = 16;
+const ASK_AGAIN_DELAY: Duration = Duration::from_millis(200);
+
+/// All that a plan is made from.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub(super) records: Vec<Ledger>,
+    pub(super) chains: BTreeMap<LogId, Chain>,
+    pub(super) heard: BTreeSet<BookieId>,
+    /// Those that are not retired yet, with the registration that each is to have.
+    pub(super) given_up: Vec<Registration>,
+    pub(super) found: BTreeMap<LedgerId, Found>,
+    /// Above every generation that the store or any bookie has met.
+    pub(super) generation: Generation,
+}
+
+/// One ledger on the disks.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Found {
+    /// How many entries each bookie has.
+    pub(super) copies: BTreeMap<BookieId, EntryId>,
+    pub(super) description: Option<Description>,
+    /// Bookies that have another ledger under this id, since a broker wrote after the store had gone back.
+    pub(super) impostors: BTreeSet<BookieId>,
+    /// As far as its last entry says that it was committed. It is read only for a ledger with no other usable end.
+    pub(super) committed: Option<Extent>,
+}
+
+/// A bookie that has yet to be heard.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Awaited {
+    pub id: BookieId,
+    /// None for one that joined after the backup: ledgers name it, and it has not registered again.
+    pub address: Option<String>,
+}
+
+/// One bookie's copy.
+struct Held {
+    entries: EntryId,
+    description: Result<Option<Description>, String>,
+}
+
+type Holdings = BTreeMap<LedgerId, Held>;
+
+impl Found {
+    pub(super) fn longest(&self) -> EntryId {
+        self.copies.values().copied().max().unwrap_or_default()
+    }
+}
+
+impl Restore {
+    /// Waits for every bookie that is neither retired nor in `give_up`. `waiting` is told of them again and again.
+    pub async fn survey(
+        &self,
+        client: &Client,
+        give_up: &BTreeSet<BookieId>,
+        mut waiting: impl FnMut(&[Awaited]),
+    ) -> Result<Survey, RestoreError> {
+        if let Some(up) = client.bookies().iter().find(|it| it.is_connected() && give_up.contains(&it.registration.id))
+        {
+            return Err(RestoreError::Answers(up.registration.id));
+        }
+        let mut survey = Survey { generation: self.known.era.generation, ..Survey::default() };
+        for item in patiently(|| list(&*self.store, record::PREFIX, None)).await?.items {
+            survey.records.push(Ledger::decode(&item)?);
+        }
+        for item in patiently(|| list(&*self.store, chain::PREFIX, None)).await?.items {
+            survey.chains.extend(chain::log_of(&item.key).zip(Some(Chain::decode(&item)?.value)));
+        }
+        let recorded: BTreeMap<_, _> = survey.records.iter().map(|ledger| (ledger.id, ledger.clone())).collect();
+        // What has been heard of a bookie is kept, should it fall silent half-way.
+        let mut unheard = BTreeMap::<BookieId, Holdings>::new();
+        loop {
+            let registered = self.registrations().await?;
+            let members = survey.found.values().flat_map(|found| &found.description).flat_map(|it| &it.record.ensemble);
+            let mut known: BTreeSet<_> = registered.keys().chain(members).copied().collect();
+            let unknown = give_up.difference(&known).next().copied();
+            known.retain(|id| registered.get(id).is_none_or(|it| it.service != Service::Retired));
+            for id in known.iter().filter(|id| !survey.heard.contains(id) && !give_up.contains(id)) {
+                unheard.entry(*id).or_default();
+            }
+            unheard.retain(|id, _| known.contains(id));
+
+            let heard_before = survey.heard.len();
+            let mut silent = Vec::new();
+            if unheard.is_empty() {
+                unknown.map_or(Ok(()), |id| Err(RestoreError::UnknownBookie(id)))?;
+                let Err(id) = survey.read_commit_points(client, &recorded).await else {
+                    survey.given_up = give_up.intersection(&known).map(|id| retired(*id, registered.get(id))).collect();
+                    return survey.with_fresh_generation();
+                };
+                silent.push(id);
+            }
+            let hearings = unheard.iter_mut().map(async |(&id, holdings)| (id, hear(client, id, holdings).await));
+            for (id, outcome) in join_all(hearings).await {
+                match outcome {
+                    Ok(generation) => survey.add(id, generation, unheard.remove(&id).unwrap_or_default(), &recorded)?,
+                    Err(_) => silent.push(id),
+                }
+            }
+            if survey.heard.len() == heard_before {
+                let awaited = |id| Awaited { id, address: registered.get(&id).map(|it| it.address.clone()) };
+                waiting(&silent.into_iter().map(awaited).collect::<Vec<_>>());
+                sleep(ASK_AGAIN_DELAY).await;
+            }
+        }
+    }
+
+    async fn registrations(&self) -> Result<BTreeMap<BookieId, Registration>, RestoreError> {
+        let items = patiently(|| list(&*self.store, registry::PREFIX, None)).await?.items;
+        items.iter().map(|item| Ok(Registration::decode(item).map(|it| (it.value.id, it.value))?)).collect()
+    }
+}
+
+fn retired(id: BookieId, registration: Option<&Registration>) -> Registration {
+    let (address, zone) = registration.map(|it| (it.address.clone(), it.zone.clone())).unwrap_or_default();
+    Registration { id, address, zone, service: Service::Retired }
+}
+
+impl Survey {
+    fn add(
+        &mut self,
+        bookie: BookieId,
+        generation: Generation,
+        holdings: Holdings,
+        recorded: &BTreeMap<LedgerId, Ledger>,
+    ) -> Result<(), RestoreError> {
+        for (ledger, Held { entries, description }) in holdings {
+            let description = description.map_err(|reason| RestoreError::Note { bookie, ledger, reason })?;
+            let found = self.found.entry(ledger).or_default();
+            match (&found.description, description) {
+                (Some(first), Some(second)) if *first != second => {
+                    // The one that the store knows is the later of the two.
+                    if !recorded.get(&ledger).is_some_and(|stored| first.describes(stored)) {
+                        found.impostors.insert(bookie);
+                        continue;
+                    }
+                    found.impostors.extend(std::mem::take(&mut found.copies).into_keys());
+                    found.description = Some(second);
+                }
+                (None, description) => found.description = description,
+                _ => {}
+            }
+            found.copies.insert(bookie, entries);
+        }
+        self.heard.insert(bookie);
+        self.generation = self.generation.max(generation);
+        Ok(())
+    }
+
+    fn with_fresh_generation(mut self) -> Result<Self, RestoreError> {
+        let ledgers = self.records.iter().map(|ledger| &ledger.id).chain(self.found.keys());
+        let used = ledgers.map(|id| id.generation()).fold(self.generation, Generation::max);
+        self.generation = Generation(used.0.checked_add(1).ok_or(RestoreError::Exhausted)?);
+        Ok(self)
+    }
+
+    /// Fails with a bookie that has fallen silent.
+    async fn read_commit_points(
+        &mut self,
+        client: &Client,
+        recorded: &BTreeMap<LedgerId, Ledger>,
+    ) -> Result<(), BookieId> {
+        let named = self.found.values().filter_map(|found| found.description.as_ref()?.previous);
+        let mut ends: BTreeMap<_, _> = named.map(|previous| (previous.ledger, previous.extent)).collect();
+        for (id, ledger) in recorded {
+            if let State::Closed(extent) = ledger.record.state {
+                ends.entry(*id).or_insert(extent);
+            }
+        }
+        let endless =
+            self.found.iter_mut().filter(|(id, found)| ends.get(id).is_none_or(|end| end.entries > found.longest()));
+        let read = async |(&ledger, found): (&LedgerId, &mut Found)| {
+            let longest = found.longest();
+            for (&bookie, _) in found.copies.iter().filter(|&(_, &entries)| entries == longest) {
+                found.committed = commit_point(client, bookie, ledger, longest).await.or(Err(bookie))?;
+                if found.committed.is_some() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        stream::iter(endless).map(read).buffered(CALLS_IN_FLIGHT).try_collect().await
+    }
+}
+
+/// Adds to `holdings` until they are all that the bookie has. Returns the latest generation that its horizon has reached.
+async fn hear(client: &Client, bookie: BookieId, holdings: &mut Holdings) -> Result<Generation, CallError> {
+    let remote = client.0.pool.get(bookie).ok_or(CallError::Down)?;
+    loop {
+        let page = client.list(bookie, holdings.last_key_value().map(|(id, _)| *id).unwrap_or_default()).await?;
+        if page.is_empty() {
+            break;
+        }
+        let examine = async |(ledger, listed): (LedgerId, Holding)| {
+            let Holding { entries, .. } =
+                if listed.fenced { listed } else { remote.holding(Call::Fence(ledger)).await? };
+            let first =
+                if entries > EntryId::FIRST { entry(client, bookie, ledger, EntryId::FIRST).await? } else { None };
+            let description = first.map(|first| note::describe(&first.payload)).transpose();
+            Ok::<_, CallError>((ledger, Held { entries, description }))
+        };
+        let mut examined = stream::iter(page).map(examine).buffered(CALLS_IN_FLIGHT);
+        while let Some((ledger, held)) = examined.try_next().await? {
+            holdings.insert(ledger, held);
+        }
+    }
+    // No ledger has the first id of a generation, so it counts as fenced just where the horizon has passed it.
+    for reached in 0..u16::MAX {
+        if !remote.holding(Call::Probe(LedgerId::at(Generation(reached + 1), Revision::ABSENT))).await?.fenced {
+            return Ok(Generation(reached));
+        }
+    }
+    Ok(Generation(u16::MAX))
+}
+
+async fn commit_point(
+    client: &Client,
+    bookie: BookieId,
+    ledger: LedgerId,
+    entries: EntryId,
+) -> Result<Option<Extent>, CallError> {
+    let Some(last) = entries.previous() else { return Ok(None) };
+    let last = entry(client, bookie, ledger, last).await?;
+    let Some(committed) = last.and_then(|last| last.header.committed.previous()) else { return Ok(None) };
+    Ok(entry(client, bookie, ledger, committed).await?.map(|entry| Extent::through(&entry.header)))
+}
+
+/// `None` only if the bookie itself says that it cannot read the entry: silence must not pass for damage.
+async fn entry(client: &Client, bookie: BookieId, ledger: LedgerId, id: EntryId) -> Result<Option<Entry>, CallError> {
+    let read = Read { ledger, from: Seek::Entry(id), until: id.next(), max_bytes: 0 };
+    match client.0.pool.get(bookie).ok_or(CallError::Down)?.reads.call(Call::Read(read)).await {
+        Ok(Answer::Entries(mut entries)) => {
+            let fits = |entry: &Entry| (entry.header.ledger, entry.header.id) == (ledger, id) && entry.verify().is_ok();
+            entries.pop().filter(fits).map(Some).ok_or(CallError::Unfitting)
+        }
+        Ok(_) => Err(CallError::Unfitting),
+        Err(CallError::Refused(Refusal::Damaged | Refusal::Missing)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
