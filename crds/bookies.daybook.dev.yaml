@@ -20,6 +20,15 @@ spec:
     - jsonPath: .status.bookies
       name: Bookies
       type: string
+    - jsonPath: .status.writable
+      name: Writable
+      type: integer
+    - jsonPath: .status.fullest
+      name: Fullest
+      type: string
+    - jsonPath: .status.underReplicated
+      name: Under-replicated
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -312,6 +321,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              fullest:
+                description: How full the fullest volume is, as in `42%`. It may be off by one.
+                type: string
               observedGeneration:
                 default: -1
                 description: The `metadata.generation` that this status describes. It is -1 until the operator has seen the resource.
@@ -320,6 +332,14 @@ spec:
               readyReplicas:
                 default: 0
                 description: How many bookies are ready.
+                format: int32
+                type: integer
+              underReplicated:
+                description: How many closed ledgers have fewer copies than their topics ask for.
+                format: int64
+                type: integer
+              writable:
+                description: How many bookies take writes.
                 format: int32
                 type: integer
             type: object

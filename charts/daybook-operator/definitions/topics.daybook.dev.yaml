@@ -100,7 +100,7 @@ spec:
                 - message: Partitions cannot be taken away. Keep their number, or create another topic with fewer.
                   rule: self >= oldSelf
               replicationFactor:
-                description: How many bookies hold a copy of each record. Without it, the broker's value stands. It cannot change once the topic exists.
+                description: How many bookies hold a copy of each record. Without it, the broker's value stands. After a change, the bookies add or drop copies of the records that they already hold.
                 format: int32
                 maximum: 32767.0
                 minimum: 1.0

@@ -46,6 +46,10 @@ pub(super) fn check_fixed(bookie: &Bookie, observed: &Observed) -> Result<(), St
             }
         }
     }
+    Ok(())
+}
+
+pub(super) fn check_has_etcd(bookie: &Bookie, observed: &Observed) -> Result<(), String> {
     let has_etcd = bookie.spec.etcd.members() == 0
         || !observed.etcd.sets.is_empty()
         || observed.claims.iter().any(|claim| is_of(claim, Component::Etcd));

@@ -7,6 +7,7 @@
 
 mod claims;
 mod etcd;
+mod health;
 mod layout;
 mod plan;
 mod stateful_set;
@@ -14,21 +15,30 @@ mod stateful_set;
 mod tests;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::{StreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action;
 use serde_json::json;
+use tokio::time::timeout;
 
 use crate::control::{self, Context, Error};
 use crate::metrics;
 use crate::resources::{Bookie, is_paused};
+use crate::workload::member::State;
 use crate::workload::{self, Component, Group};
 
+use health::Answers;
 use plan::Observed;
 pub(crate) use plan::Pool;
 
 const CONCURRENCY: u16 = 4;
+const MAX_BOOKIES_ASKED_AT_ONCE: usize = 64;
+/// A bookie answers within a second even while etcd is away, and one that is silent holds up its whole pool's plan.
+const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
 /// Only a resource that asks for its volumes to be deleted has it, so that no other can hang on a missing operator.
 const FINALIZER: &str = "daybook.dev/delete-volumes";
 
@@ -48,7 +58,9 @@ pub(crate) async fn pool(context: &Context, bookie: &Bookie) -> Option<Pool> {
 }
 
 async fn reconcile(mut bookie: Arc<Bookie>, context: Arc<Context>) -> Result<Action, Error> {
-    let observed = observe(&context, &bookie).await;
+    // First, since it may take seconds, and the rest must be fresh when it is acted on.
+    let answers = ask_the_bookies(&context, &Group::of(&*bookie, Component::Bookie)).await;
+    let observed = Observed { answers, ..observe(&context, &bookie).await };
     let is_paused = is_paused(&*bookie);
     if plan::is_leaving(&bookie, &observed) {
         workload::apply(&context, &*bookie, &plan::farewell(&bookie, &observed)).await.into_result()?;
@@ -79,7 +91,22 @@ async fn observe(context: &Context, bookie: &Bookie) -> Observed {
             .flat_map(claims)
             .filter(|it| it.metadata.deletion_timestamp.is_none())
             .collect(),
+        answers: Answers::new(),
     }
+}
+
+async fn ask_the_bookies(context: &Context, group: &Group) -> Answers {
+    let pods = context.pods.children(&group.namespace, group.component.name(), group.resource_name());
+    let ready = pods.into_iter().filter(|pod| State::of(pod) == State::Ready);
+    let asking: Vec<_> = ready.map(|pod| async move { (pod.name_any(), ask(context, &pod).await) }).collect();
+    stream::iter(asking).buffer_unordered(MAX_BOOKIES_ASKED_AT_ONCE).collect().await
+}
+
+async fn ask(context: &Context, pod: &Pod) -> Option<daybook_admin::BookieStatus> {
+    let host = pod.status.as_ref()?.pod_ip.clone()?;
+    let server = context.admin.server(daybook_settings::Address { host, port: stateful_set::HTTP_PORT }.to_string());
+    let answer = timeout(STATUS_TIMEOUT, server.bookie_status()).await.ok()?;
+    answer.inspect_err(|error| tracing::debug!(pod = pod.name_any(), %error, "a bookie does not give its status")).ok()
 }
 
 async fn set_finalizer(context: &Context, bookie: &Arc<Bookie>, is_wanted: bool) -> Result<Arc<Bookie>, Error> {

@@ -6,6 +6,7 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 
+use super::health::{Answers, Health};
 use super::{FINALIZER, claims, etcd, layout, stateful_set};
 use crate::control::{Defaults, Finding, Reason, Verdict};
 use crate::resources::{Bookie, BookieFacts, DeletionPolicy, is_paused};
@@ -20,6 +21,8 @@ pub(crate) struct Observed {
     pub(super) etcd: workload::Observed,
     /// Of both, without those that are being deleted.
     pub(super) claims: Vec<Arc<PersistentVolumeClaim>>,
+    /// These bear on the status alone.
+    pub(super) answers: Answers,
 }
 
 pub(super) struct Plan {
@@ -49,7 +52,8 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
     let before = bookie.status.as_ref();
     let etcd_group = Group::of(bookie, Component::Etcd).keeping_restart(&observed.etcd);
     let bookie_group = Group::of(bookie, Component::Bookie).keeping_restart(&observed.bookies);
-    let fits = layout::check_fixed(bookie, observed);
+    let metadata_lost = layout::check_has_etcd(bookie, observed).err();
+    let fits = layout::check_fixed(bookie, observed).and(metadata_lost.clone().map_or(Ok(()), Err));
     let (shares, too_few) = layout::shares(bookie, observed);
     let members = bookie.spec.etcd.members() as usize;
     let etcd_sets = fits
@@ -91,11 +95,15 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
     let (of_etcd, of_bookies) = (etcd.verdict(before), bookies.verdict(before));
     let refusal = [etcd_sets.as_ref().err(), bookie_sets.as_ref().err(), too_few.as_ref()].into_iter().flatten().next();
     let releasing = is_releasing.then(|| Finding::new(Reason::Scaling, "Applying the new size or class of volumes."));
+    let reason = if refusal == metadata_lost.as_ref() { Reason::MetadataLost } else { Reason::InvalidSpec };
+    let refusal = refusal.map(|why| Finding::new(reason, why));
+    let health = Health { answers: &observed.answers, total, needed: total.min(MIN_COPIES) };
+    let of_data = health.verdict();
     let verdict = Verdict {
         serving,
-        stalled: refusal.map(|why| Finding::new(Reason::InvalidSpec, why)).or(of_etcd.stalled).or(of_bookies.stalled),
-        reconciling: of_etcd.reconciling.or(of_bookies.reconciling).or(releasing),
-        degraded: of_etcd.degraded.or(of_bookies.degraded).filter(|_| serving),
+        stalled: refusal.or(of_etcd.stalled).or(of_bookies.stalled).or(of_data.stalled),
+        reconciling: of_etcd.reconciling.or(of_bookies.reconciling).or(releasing).or(of_data.reconciling),
+        degraded: of_etcd.degraded.or(of_bookies.degraded).or(of_data.degraded).filter(|_| serving),
     };
     let pool = fits.is_ok().then(|| Pool {
         metadata_flags: etcd::client_flags(bookie),
@@ -108,7 +116,13 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
             && (etcd_goes_first || bookie_sets.is_ok() && bookies.is_advancing(was_refused)),
     });
     let ready = bookies.ready();
-    let facts = BookieFacts { bookies: Some(format!("{ready}/{total}")), ready_replicas: ready as i32 };
+    let facts = BookieFacts {
+        bookies: Some(format!("{ready}/{total}")),
+        ready_replicas: ready as i32,
+        writable: health.writable().map(|count| count as i32),
+        fullest: health.fullest(before.and_then(|status| status.facts.fullest.as_deref())),
+        under_replicated: health.under_replicated().map(u64::cast_signed),
+    };
     Plan { changes, facts, verdict, pool }
 }
 

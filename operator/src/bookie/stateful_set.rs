@@ -1,5 +1,7 @@
 //! The StatefulSets of the bookies: one for each zone.
 
+use std::path::Path;
+
 use k8s_openapi::api::apps::v1::StatefulSet;
 
 use super::layout::Shares;
@@ -11,7 +13,7 @@ use crate::workload::settings::{self, Settings};
 use crate::workload::{Group, stateful_set};
 
 const PORT: u16 = 3181;
-const HTTP_PORT: u16 = 3281;
+pub(super) const HTTP_PORT: u16 = 3281;
 pub(super) const PORTS: &[(&str, u16)] = &[("bookie", PORT), ("http", HTTP_PORT)];
 /// Each volume is mounted in here, under its own name.
 const DATA_DIR: &str = "/var/lib/daybook";
@@ -69,6 +71,10 @@ fn one(
     let template = server.template(&group).map_err(|why| format!("spec.podTemplate: {why}."))?;
     let claims: Vec<_> = volumes.iter().map(|(name, volume)| claims::template(bookie, &group, name, volume)).collect();
     Ok(stateful_set::build(&group, count, &template, &claims))
+}
+
+pub(super) fn is_on_the_journal_volume(directory: &str) -> bool {
+    Path::new(directory).starts_with(Path::new(DATA_DIR).join(JOURNAL_VOLUME))
 }
 
 fn ledger_volumes(bookie: &Bookie) -> impl Iterator<Item = String> {

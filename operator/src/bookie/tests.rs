@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use daybook_admin::Audit;
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::FINALIZER;
+use super::health::tests::answers;
 use super::plan::{self, Observed, Plan};
 use crate::control::{Defaults, Reason, Verdict};
 use crate::resources::{Bookie, DeletionPolicy, PAUSED_ANNOTATION, RESTART_ANNOTATION};
@@ -64,7 +66,7 @@ impl Cluster {
     }
 
     fn make_claims(&mut self) {
-        let Observed { bookies, etcd, claims } = &mut self.observed;
+        let Observed { bookies, etcd, claims, .. } = &mut self.observed;
         for set in bookies.sets.iter().chain(&etcd.sets) {
             for ordinal in 0..stateful_set::replicas(set) {
                 for mut claim in stateful_set::claim_templates(set).iter().cloned() {
@@ -129,7 +131,7 @@ fn with_given_endpoints_no_etcd_is_run() {
 #[test]
 fn nothing_would_make_a_claim_look_prunable() {
     let cluster = Cluster::running(&bookie(json!({})));
-    let Observed { bookies, etcd, claims } = &cluster.observed;
+    let Observed { bookies, etcd, claims, .. } = &cluster.observed;
     let children = json!([bookies.sets, etcd.sets, claims]).to_string();
     for word in ["argo-app", "app.kubernetes.io/instance", "RetentionPolicy"] {
         assert!(!children.contains(word), "{word}");
@@ -287,7 +289,7 @@ fn no_blank_etcd_is_started_beside_kept_records() {
     cluster.delete_resource();
     cluster.observed.claims.retain(|claim| !claim.name_any().contains("etcd"));
     let plan = cluster.plan(&bookie(json!({})));
-    assert_says(&plan.verdict.stalled, Reason::InvalidSpec, "Restore etcd's claims");
+    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "Restore etcd's claims");
     assert_eq!(plan.changes, []);
 }
 
@@ -311,4 +313,17 @@ fn a_pause_holds_a_deletion_only_while_it_saves_volumes() {
     bookie.annotations_mut().insert(PAUSED_ANNOTATION.into(), "true".into());
     assert!(!plan::is_leaving(&bookie, &cluster.observed));
     assert!(plan::is_leaving(&bookie, &Observed::default()));
+}
+
+#[test]
+fn what_the_bookies_say_is_shown_and_changes_nothing() {
+    let bookie = bookie(json!({}));
+    let mut cluster = Cluster::running(&bookie);
+    let before = cluster.plan(&bookie);
+    cluster.observed.answers = answers(&Audit { under_replicated: 7, ..Audit::default() });
+    let Plan { changes, facts, verdict, pool } = cluster.plan(&bookie);
+    let columns = json!({"bookies": "3/3", "readyReplicas": 3, "writable": 3, "fullest": "50%", "underReplicated": 7});
+    assert_eq!(json!(facts), columns);
+    assert_says(&verdict.degraded, Reason::Repairing, "too few copies");
+    assert_eq!((verdict.serving, changes, pool), (true, before.changes, before.pool));
 }

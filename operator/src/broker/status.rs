@@ -82,6 +82,10 @@ fn of_cluster(observed: &Observed) -> Option<Finding> {
         Ok(cluster) if !cluster.metadata_available => {
             (Reason::RefNotReady, format!("Broker {} cannot reach etcd. Check that etcd has a leader.", cluster.id))
         }
+        Ok(cluster) if let Some(first) = cluster.partitions.unavailable_examples.first() => {
+            let step = "Run daybook status in a broker's pod to see why, and what else cannot.";
+            (Reason::PartitionsOffline, format!("Partition {} cannot be opened. {step}", first.partition))
+        }
         Ok(cluster) => {
             let (count, first) = (cluster.partitions.offline, cluster.partitions.offline_examples.first()?);
             let others = if count > 1 { format!(", nor have {} others", count - 1) } else { String::new() };

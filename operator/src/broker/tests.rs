@@ -225,12 +225,23 @@ fn a_partition_with_no_leader_is_named() {
     let mut cluster = Cluster::running(&broker(json!({})));
     cluster.0.cluster = Some(Ok(typed(json!({
         "role": "Broker", "version": "1.2.3", "clusterId": "c", "id": 0, "metadataAvailable": true, "brokers": 3,
-        "bookies": {"registered": 3, "writable": 3}, "topics": 1,
-        "partitions": {"total": 9, "offline": 3, "offlineExamples": [{"topic": "orders", "partition": 4}]},
+        "bookies": {"registered": 3, "writable": 3, "troubled": 0, "troubledExamples": []}, "topics": 1,
+        "partitions": {
+            "total": 9, "offline": 3, "offlineExamples": [{"topic": "orders", "partition": 4}],
+            "unavailable": 0, "unavailableExamples": [],
+        },
     }))));
     let plan = cluster.plan(&broker(json!({})));
     assert_says(&plan.verdict.degraded, Reason::PartitionsOffline, "Partition 4 of topic \"orders\"");
     assert_eq!(plan.facts.version.unwrap(), "1.2.3");
+
+    let partitions = &mut cluster.0.cluster.as_mut().unwrap().as_mut().unwrap().partitions;
+    partitions.unavailable_examples = typed(json!([{"topic": "orders", "partition": 7, "reason": ""}]));
+    assert_says(
+        &cluster.plan(&broker(json!({}))).verdict.degraded,
+        Reason::PartitionsOffline,
+        "orders:7 cannot be opened",
+    );
 }
 
 #[test]

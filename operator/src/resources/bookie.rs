@@ -18,6 +18,9 @@ type BookieStatus = Status<BookieFacts>;
     doc = "A pool of bookies, which store the records of one Daybook cluster, and the etcd that holds its metadata."
 )]
 #[kube(printcolumn(name = "Bookies", type_ = "string", json_path = ".status.bookies"))]
+#[kube(printcolumn(name = "Writable", type_ = "integer", json_path = ".status.writable"))]
+#[kube(printcolumn(name = "Fullest", type_ = "string", json_path = ".status.fullest"))]
+#[kube(printcolumn(name = "Under-replicated", type_ = "integer", json_path = ".status.underReplicated"))]
 #[kube(validation = fits_children())]
 #[kube(validation = (
     "!has(self.spec.zones) || self.spec.zones.all(zone, size(self.metadata.name) + size(zone) <= 44)",
@@ -191,6 +194,15 @@ pub struct BookieFacts {
     /// How many bookies are ready.
     #[serde(default)]
     pub ready_replicas: i32,
+    /// How many bookies take writes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writable: Option<i32>,
+    /// How full the fullest volume is, as in `42%`. It may be off by one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fullest: Option<String>,
+    /// How many closed ledgers have fewer copies than their topics ask for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub under_replicated: Option<i64>,
 }
 
 fn one() -> i32 {

@@ -56,8 +56,8 @@ pub struct TopicSpec {
         "Partitions cannot be taken away. Keep their number, or create another topic with fewer.",
     ))]
     pub partitions: Option<i32>,
-    /// How many bookies hold a copy of each record. Without it, the broker's value stands. It cannot change once the
-    /// topic exists.
+    /// How many bookies hold a copy of each record. Without it, the broker's value stands. After a change, the
+    /// bookies add or drop copies of the records that they already hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 32_767))]
     pub replication_factor: Option<i32>,

@@ -79,6 +79,7 @@ impl Reconciler {
             Step::Create(_) if was_well(resource) => "The topic was missing, and was created again, empty.".into(),
             Step::Change(change) if was_well(resource) => {
                 let changed = change.partitions.map(|_| "partitions").into_iter();
+                let changed = changed.chain(change.replication_factor.map(|_| "replicationFactor"));
                 let changed: Vec<_> = changed.chain(change.config.keys().map(String::as_str)).collect();
                 format!("The topic differed from its spec in {}, and now does not.", changed.join(", "))
             }

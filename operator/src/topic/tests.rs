@@ -183,16 +183,27 @@ fn a_misspelt_key_resets_nothing_creates_nothing_and_lets_the_topic_grow() {
 
 #[test]
 fn a_number_that_cannot_be_had_holds_up_no_setting() {
-    for (field, number, reason) in [
-        ("partitions", 1, "CannotShrink"),
-        ("partitions", 10_001, "InvalidSpec"),
-        ("replicationFactor", 2, "InvalidSpec"),
-    ] {
+    for (field, number, reason) in [("partitions", 1, "CannotShrink"), ("partitions", 10_001, "InvalidSpec")] {
         let resource = holding(ours(json!({field: number, "config": {"segment.ms": 5}})), &["segment.ms"]);
         let plan = alone(&resource, &with(2, json!({})));
         assert_eq!(summary(&plan), format!("serving, stalled: {reason}"));
         assert_eq!(plan.step, change(json!({"config": {"segment.ms": "5"}})));
     }
+}
+
+#[test]
+fn a_new_replication_factor_comes_last_so_that_too_few_bookies_hold_up_nothing_else() {
+    let resource = holding(ours(json!({"partitions": 2, "replicationFactor": 4})), &[]);
+    let first = alone(&resource, &with(1, json!({})));
+    assert_eq!(first.step, change(json!({"partitions": 2})));
+    assert_eq!(summary(&first.after(&resource, &Ok(Some(topic(2, json!({})))))), "serving, waiting: Changing");
+
+    let second = alone(&resource, &with(2, json!({})));
+    assert_eq!(second.step, change(json!({"replicationFactor": 4})));
+    let refused = second.clone().after(&resource, &refusal(Code::NotEnoughBookies));
+    assert_eq!(summary(&refused), "serving, stalled: NotEnoughBookies");
+    let done = second.after(&resource, &Ok(Some(admin::Topic { replication_factor: 4, ..topic(2, json!({})) })));
+    assert_eq!((summary(&done).as_str(), done.facts.replication_factor), ("serving", Some(4)));
 }
 
 #[test]

@@ -16,7 +16,8 @@ pub(super) fn plan(resource: &Topic, topic: Option<&admin::Topic>) -> Plan {
     let mut problems = Vec::new();
     let config = config(spec).map_err(|problem| problems.push(problem)).ok();
     let partitions = partitions(spec, topic).map_err(|problem| problems.push(problem)).ok().flatten();
-    let replication_factor = copies(spec, topic).map_err(|problem| problems.push(problem)).ok().flatten();
+    // The CRD has the same bound.
+    let replication_factor = spec.replication_factor.map(|copies| i16::try_from(copies).unwrap_or(i16::MAX));
 
     let step = match topic {
         None => {
@@ -32,7 +33,10 @@ pub(super) fn plan(resource: &Topic, topic: Option<&admin::Topic>) -> Plan {
             }
             let partitions = partitions.filter(|&partitions| partitions > topic.partitions);
             let change = TopicChange { partitions, replication_factor: None, config: edits };
-            (change != TopicChange::default()).then_some(Step::Change(change))
+            // A change is made whole or not at all, and the bookies may be too few. So the copies come last, and alone.
+            let replication_factor = replication_factor.filter(|&copies| copies != topic.replication_factor);
+            let of_copies = TopicChange { replication_factor, ..TopicChange::default() };
+            [change, of_copies].into_iter().find(|change| *change != TopicChange::default()).map(Step::Change)
         }
     };
     let verdict = Verdict {
@@ -65,19 +69,6 @@ fn partitions(spec: &TopicSpec, topic: Option<&admin::Topic>) -> Result<Option<i
     }
 }
 
-fn copies(spec: &TopicSpec, topic: Option<&admin::Topic>) -> Result<Option<i16>, Finding> {
-    // The CRD has the same bound.
-    let wanted = spec.replication_factor.map(|copies| i16::try_from(copies).unwrap_or(i16::MAX));
-    match (wanted, topic.map(|topic| topic.replication_factor)) {
-        (Some(wanted), Some(found)) if wanted != found => {
-            let message =
-                format!("The topic's replication factor cannot change. Set spec.replicationFactor to {found}.");
-            Err(Finding::new(Reason::InvalidSpec, message))
-        }
-        _ => Ok(wanted),
-    }
-}
-
 fn edits(
     wanted: &BTreeMap<String, String>,
     set_before: &[String],
@@ -107,11 +98,12 @@ impl Plan {
         let error = match outcome {
             Ok(None) => return Self { finalizer: false, step: None, is_silent: true, ..self },
             Ok(Some(topic)) => {
-                let Self { facts, verdict, .. } = plan(resource, Some(topic));
+                let Self { facts, verdict, step, .. } = plan(resource, Some(topic));
                 // The resource's status may still list keys that the step has just reset.
                 let config_keys =
                     config(&resource.spec).map_or(facts.config_keys, |config| config.into_keys().collect());
-                let verdict = Verdict { reconciling: None, ..verdict };
+                let copies_follow = matches!(step, Some(Step::Change(TopicChange { replication_factor: Some(_), .. })));
+                let verdict = Verdict { reconciling: verdict.reconciling.filter(|_| copies_follow), ..verdict };
                 return Self { step: None, facts: TopicFacts { config_keys, ..facts }, verdict, ..self };
             }
             Err(error) => error,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::harness::command::{Run, items, name_of, text};
-use crate::harness::install::{BROKER, BROKERS, Install, listeners};
+use crate::harness::install::{BOOKIE, BROKER, BROKERS, Install, listeners};
 use crate::harness::kcat::Kcat;
 use crate::harness::manifest_route::{ZONE_LABEL, apply_operator, zones};
 use crate::harness::namespace::Namespace;
@@ -42,6 +42,14 @@ pub(crate) fn each_zone_has_a_bookie_with_a_journal_and_two_ledger_volumes(insta
     let table = install.home.kubectl("get dtopic/copied --no-headers").run();
     let columns: Vec<_> = table.split_whitespace().take(6).collect();
     assert_eq!(columns, ["copied", "main", "copied", "1", "3", "True"], "a topic has three copies by default");
+
+    eventually("what the bookies say of themselves", || {
+        let table = install.home.kubectl(&format!("get {BOOKIE} --no-headers")).run();
+        match table.split_whitespace().collect::<Vec<_>>()[..] {
+            ["main", "3/3", "3", fullest, "0", "True", ..] if fullest.ends_with('%') => Ok(()),
+            _ => Err(table),
+        }
+    });
 }
 
 pub(crate) fn given_endpoints_and_a_pod_template_are_used(install: &Install) {
