@@ -13,7 +13,7 @@ use serde_json::Value;
 const JSON: &str = "Content-Type: application/json\r\n";
 
 #[derive(Debug)]
-struct Answer {
+pub(crate) struct Answer {
     status: u16,
     /// In lower case.
     head: String,
@@ -23,13 +23,13 @@ struct Answer {
 
 impl Answer {
     #[track_caller]
-    fn of(self, status: u16) -> Value {
+    pub(crate) fn of(self, status: u16) -> Value {
         assert_eq!(self.status, status, "{self:?}");
         self.body
     }
 
     #[track_caller]
-    fn assert_refused(&self, status: u16, code: &str, words: &str) {
+    pub(crate) fn assert_refused(&self, status: u16, code: &str, words: &str) {
         let text = |field: &str| self.body[field].as_str().unwrap_or_else(|| panic!("no {field}: {self:?}"));
         assert_eq!((self.status, text("code")), (status, code), "{self:?}");
         assert!(text("message").contains(words) && !text("hint").is_empty(), "{self:?}");
@@ -37,7 +37,7 @@ impl Answer {
 }
 
 /// `request` is a method and a path under `/api/v1`.
-fn send(server: &Server, request: &str, headers: &str, body: &str) -> Answer {
+pub(crate) fn send(server: &Server, request: &str, headers: &str, body: &str) -> Answer {
     let (method, path) = request.split_once(' ').unwrap();
     let mut stream = TcpStream::connect(server.announced("http")).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
@@ -50,10 +50,10 @@ fn send(server: &Server, request: &str, headers: &str, body: &str) -> Answer {
     Answer { status: head.split(' ').nth(1).unwrap().parse().unwrap(), head: head.to_lowercase(), body }
 }
 
-fn ask(server: &Server, request: &str) -> Answer {
+pub(crate) fn ask(server: &Server, request: &str) -> Answer {
     send(server, request, "", "")
 }
 
-fn tell(server: &Server, request: &str, body: Value) -> Answer {
+pub(crate) fn tell(server: &Server, request: &str, body: Value) -> Answer {
     send(server, request, JSON, &body.to_string())
 }

@@ -16,11 +16,17 @@ fn setting(server: &Server, name: &str) -> Option<Value> {
 #[test]
 fn a_standalone_server_gives_its_status_and_the_settings_of_both_its_parts() {
     let server = Server::standalone(&["--topic=t:3", "--set=log.retention.ms=1d"]);
-    let status = ask(&server, "GET /status").of(200);
+    let mut status = ask(&server, "GET /status").of(200);
+    let disk = status["bookies"]["fullestDisk"].take();
+    assert!(disk["path"].as_str().unwrap().contains("daybook-data"), "{disk}");
+    assert!(disk["usedBytes"].as_u64().unwrap() <= disk["totalBytes"].as_u64().unwrap(), "{disk}");
+    let bookies = json!({"registered": 1, "writable": 1, "fullestDisk": null, "troubled": 0, "troubledExamples": []});
+    let partitions =
+        json!({"total": 3, "offline": 0, "offlineExamples": [], "unavailable": 0, "unavailableExamples": []});
     let expected = json!({
         "role": "Standalone", "version": VERSION, "clusterId": status["clusterId"].as_str().unwrap(), "id": 0,
-        "metadataAvailable": true, "controller": 0, "brokers": 1, "bookies": {"registered": 1, "writable": 1},
-        "topics": 1, "partitions": {"total": 3, "offline": 0, "offlineExamples": []},
+        "metadataAvailable": true, "metadataFrozen": null, "controller": 0, "brokers": 1, "bookies": bookies,
+        "copies": status["copies"], "topics": 1, "partitions": partitions,
     });
     assert_eq!(status, expected);
     assert_eq!(setting(&server, "log.retention.ms"), Some(json!(["86400000", "Flag"])));
@@ -41,15 +47,28 @@ fn a_broker_lists_the_servers_and_follows_a_bookie_to_a_new_address() {
     assert_eq!(ask(broker, "GET /brokers").of(200), json!({"brokers": brokers}));
 
     let (id, cluster_id) = (bookie.announced("id").to_owned(), &ask(broker, "GET /status").of(200)["clusterId"]);
-    let status = json!({"role": "Bookie", "version": VERSION, "clusterId": cluster_id, "id": id, "writable": true});
-    assert_eq!(ask(bookie, "GET /status").of(200), status);
+    let audit = json!({
+        "service": "Active", "blockedBy": [], "underReplicated": 0, "badlyZoned": 0, "unreadable": 0, "away": [],
+    });
+    let pool = json!({"metadataFrozen": null, "audit": audit});
+    wait_until("an audit", || ask(bookie, "GET /status").of(200)["pool"] == pool);
+    let status = ask(bookie, "GET /status").of(200);
+    let expected = json!({
+        "role": "Bookie", "version": VERSION, "clusterId": cluster_id, "id": id, "writable": true,
+        "disks": status["disks"].as_array().filter(|disks| !disks.is_empty()).unwrap(), "pool": pool,
+    });
+    assert_eq!(status, expected);
     assert!(setting(bookie, "flushInterval").is_some() && setting(bookie, "listeners").is_none());
     ask(bookie, "GET /topics").assert_refused(404, "UnknownRoute", "/api/v1/topics");
 
     let await_listing = |bookie: &Server, up: bool| {
-        let expected = json!({"id": id, "zone": "a", "address": bookie.address(), "connected": up, "writable": up});
-        wait_until("the bookie's listing", || ask(broker, "GET /bookies").of(200) == json!({"bookies": [expected]}));
-        assert_eq!(ask(broker, "GET /status").of(200)["bookies"], json!({"registered": 1, "writable": u8::from(up)}));
+        let expected = json!([id, "a", bookie.address(), up, up, "Active"]);
+        wait_until("the bookie's listing", || {
+            let listed = &ask(broker, "GET /bookies").of(200)["bookies"][0];
+            json!(["id", "zone", "address", "connected", "writable", "service"].map(|field| &listed[field])) == expected
+        });
+        let counts = &ask(broker, "GET /status").of(200)["bookies"];
+        assert_eq!(json!([counts["registered"], counts["writable"]]), json!([1, u8::from(up)]));
     };
     await_listing(bookie, true);
     bookie.kill();
@@ -67,6 +86,7 @@ fn partitions_with_no_leader_are_counted_and_the_first_are_named() {
     let other = cluster.broker_with_id(1 - controller);
     super::tell(other, "POST /topics", json!({"name": "t", "partitions": 12, "replicationFactor": 1})).of(201);
     let examples: Vec<_> = (0..10).map(|partition| json!({"topic": "t", "partition": partition})).collect();
-    let expected = json!({"total": 12, "offline": 12, "offlineExamples": examples});
+    let expected =
+        json!({"total": 12, "offline": 12, "offlineExamples": examples, "unavailable": 0, "unavailableExamples": []});
     assert_eq!(ask(other, "GET /status").of(200)["partitions"], expected);
 }
