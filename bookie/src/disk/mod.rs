@@ -52,6 +52,9 @@ pub trait Disk: Send + Sync + 'static {
 
     fn remove(&self, path: &Path) -> io::Result<()>;
 
+    /// It must be empty.
+    fn remove_directory(&self, directory: &Path) -> io::Result<()>;
+
     /// Runs a long-lived task that may block between its awaits.
     fn dedicate(&self, name: &str, task: BoxFuture<'static, ()>) -> io::Result<()>;
 

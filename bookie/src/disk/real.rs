@@ -69,6 +69,10 @@ impl Disk for RealDisk {
         fs::remove_file(path)
     }
 
+    fn remove_directory(&self, directory: &Path) -> io::Result<()> {
+        fs::remove_dir(directory)
+    }
+
     fn dedicate(&self, name: &str, task: BoxFuture<'static, ()>) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(task)).map(drop)

@@ -6,33 +6,40 @@ use bytes::{Buf, BufMut};
 use daybook_ledger::BookieId;
 use daybook_metadata::ClusterId;
 
+use crate::format::JournalId;
 use crate::format::envelope::{self, Unreadable};
 
-pub(super) const FILE: &str = "identity";
+pub(crate) const FILE: &str = "identity";
 const MAGIC: &[u8; 8] = b"DAYBOOKD";
 
 /// Random, so that a directory is known whatever its path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct DirectoryId(pub(super) u64);
+pub(crate) struct DirectoryId(pub(super) u64);
 
 /// The kinds of directory that a bookie cannot do without. Indexes can be rebuilt, so theirs is not among them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(crate) enum Role {
     Journal = 1,
     Ledger = 2,
 }
 
-pub(super) type Parts = BTreeSet<(DirectoryId, Role)>;
+pub(crate) type Parts = BTreeSet<(DirectoryId, Role)>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Label {
-    pub(super) cluster: ClusterId,
-    pub(super) bookie: BookieId,
-    pub(super) directory: DirectoryId,
+pub(crate) struct Label {
+    pub(crate) cluster: ClusterId,
+    pub(crate) bookie: BookieId,
+    pub(crate) directory: DirectoryId,
     /// The ids that this one has replaced, oldest first.
-    pub(super) former: Vec<BookieId>,
+    pub(crate) former: Vec<BookieId>,
     /// Every directory that the bookie may have written to, so that any one of them reveals the loss of another.
-    pub(super) parts: Parts,
+    pub(crate) parts: Parts,
+}
+
+impl From<DirectoryId> for JournalId {
+    fn from(directory: DirectoryId) -> Self {
+        Self(directory.0)
+    }
 }
 
 impl Role {
@@ -59,7 +66,7 @@ impl Label {
         })
     }
 
-    pub(super) fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, Unreadable> {
         let mut from = envelope::open(MAGIC, bytes)?;
         let mut label = Self {
             cluster: ClusterId(from.try_get_u128_le()?),

@@ -1,12 +1,13 @@
 //! Who a bookie is.
 //!
 //! An id is a promise that nothing acknowledged under it has been forgotten. So a bookie that has lost a journal or
-//! ledger directory, or finds a journal damaged, takes a new one. Each directory keeps its data in a folder named for
-//! the id, so the old data is set aside without being touched.
+//! ledger directory, or finds a journal damaged, takes a new one, as does one whose id has been retired. Each directory
+//! keeps its data in a folder named for the id, so the old data is set aside untouched, for [`rejoin`] to carry over.
 //!
 //! Every reason to refuse a start is looked for before anything is written.
 
 mod label;
+mod rejoin;
 mod survey;
 
 use std::collections::BTreeSet;
@@ -16,17 +17,19 @@ use std::path::Path;
 use daybook_ledger::BookieId;
 use daybook_metadata::ClusterId;
 
+use crate::config::Config;
 use crate::directory::{Directories, Directory};
 use crate::disk::{Disk, SharedDisk};
 use crate::error::{DiskError, Doing, StartError};
-use crate::format::JournalId;
 use crate::journal::{self, ReplayError, Replayed};
 use crate::metrics;
-use label::{DirectoryId, Label, Parts, Role};
+use label::{DirectoryId, Parts};
+pub(crate) use label::{FILE as LABEL_FILE, Label, Role};
+pub(crate) use rejoin::Rejoin;
 pub(crate) use survey::Survey;
 use survey::{Incumbent, Site};
 
-/// Few enough to take off the registry in one transaction.
+/// Bounds the label. The folders of an id that is forgotten stay until a person removes them.
 const MAX_FORMER_IDS: usize = 64;
 
 /// The directories, all labelled with one id, and what their journals hold.
@@ -46,20 +49,21 @@ impl Survey {
     pub(crate) fn claim(
         mut self,
         disk: &SharedDisk,
+        config: &Config,
         cluster: ClusterId,
         random: &mut fastrand::Rng,
     ) -> Result<Claim, StartError> {
         let (Incumbent { id, former, parts: old_parts, .. }, replayed) = self.keep_or_replace(&**disk, random)?;
         self.create_folders(&**disk, id)?;
 
-        let mut directories = Directories::default();
+        let mut directories = Directories::new(config);
         let (mut journals, mut labels) = (Vec::new(), Vec::new());
         for (site, replayed) in self.sites.iter_mut().zip(replayed) {
             let directory_id = site.label_of(id).map_or_else(|| DirectoryId(random.u64(..)), |label| label.directory);
-            let directory = Directory::open(disk, site.path.join(id.to_string()))?;
+            let directory = directories.open(disk, site.path.join(id.to_string()))?;
             if site.roles.contains(&Role::Journal) {
                 // Before any label names it, since a journal that is named and absent counts as lost.
-                let begin = || journal::begin(&directory, JournalId(directory_id.0), random);
+                let begin = || journal::begin(&directory, directory_id.into(), random);
                 journals.push(replayed.map_or_else(begin, Ok)?);
                 directories.journals.push(directory.clone());
             }
@@ -92,16 +96,17 @@ impl Survey {
         let mut former = Vec::new();
         let id = BookieId(random.u64(..));
         if let Some(incumbent) = self.incumbent()? {
-            let reason = match incumbent.whole.then(|| self.replay(disk, &incumbent)) {
+            let reason = match (incumbent.whole && !self.retired).then(|| self.replay(disk, &incumbent)) {
                 Some(Ok(replayed)) => return Ok((incumbent, replayed)),
                 Some(Err(ReplayError::Refused(error))) => return Err(error),
                 Some(Err(ReplayError::Damaged(damage))) => damage,
+                None if self.retired => "it has been retired".into(),
                 None => "one of its journal or ledger directories is missing or empty".into(),
             };
-            metrics::DAMAGE.inc();
+            metrics::DAMAGE.inc_by((!self.retired).into());
             tracing::error!(
                 old = %incumbent.id, new = %id, reason,
-                "this bookie may have forgotten something, so it takes a new id; its old data stays in folders named for the old one"
+                "this bookie cannot answer under its old id, so it takes a new one, and will carry over what it can verify"
             );
             former = incumbent.former;
             former.push(incumbent.id);
@@ -115,7 +120,7 @@ impl Survey {
         let replay = |site: &Site| {
             let label =
                 site.label_of(bookie.id).filter(|label| bookie.parts.contains(&(label.directory, Role::Journal)))?;
-            Some(journal::replay(disk, &site.path.join(bookie.id.to_string()), JournalId(label.directory.0)))
+            Some(journal::replay(disk, &site.path.join(bookie.id.to_string()), label.directory.into()))
         };
         self.sites.iter().map(|site| replay(site).transpose()).collect()
     }

@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use daybook_ledger::BookieId;
-use daybook_metadata::{ClusterId, Store};
+use daybook_ledger::registry::{self, Registration, Service};
+use daybook_metadata::{ClusterId, Error, Store, Value};
 
 use super::label::{self, Label, Parts, Role};
 use crate::config::Config;
@@ -27,6 +28,8 @@ pub(super) struct Site {
 
 pub(crate) struct Survey {
     pub(super) sites: Vec<Site>,
+    /// The registry says so of the incumbent.
+    pub(super) retired: bool,
 }
 
 /// The bookie that last used the directories.
@@ -113,7 +116,7 @@ impl Survey {
         }
         let configured: Vec<_> = sites.iter().map(|site| site.path.clone()).collect();
         sites.iter_mut().try_for_each(|site| site.inspect(disk, &configured))?;
-        Ok(Self { sites })
+        Ok(Self { sites, retired: false })
     }
 
     /// The cluster that both the directories and the store belong to. Only a bookie with no past may found one.
@@ -129,6 +132,16 @@ impl Survey {
             }
             None => Ok(cluster),
         }
+    }
+
+    /// Learns whether the id that the directories bear has been retired.
+    pub(crate) async fn ask_registry(&mut self, store: &dyn Store) -> Result<(), StartError> {
+        if let Some(incumbent) = self.incumbent()?
+            && let Some(item) = store.get(&registry::key(incumbent.id)).await?
+        {
+            self.retired = Registration::decode(&item).map_err(Error::from)?.value.service == Service::Retired;
+        }
+        Ok(())
     }
 
     pub(super) fn incumbent(&self) -> Result<Option<Incumbent>, StartError> {

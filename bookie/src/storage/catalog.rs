@@ -52,7 +52,7 @@ impl Catalog {
     }
 
     /// Whether entries of `ledger` in the file that covers `span` are still wanted.
-    pub(super) fn is_live(&self, ledger: LedgerId, span: Span) -> bool {
+    pub(crate) fn is_live(&self, ledger: LedgerId, span: Span) -> bool {
         self.ledgers.get(&ledger).is_some_and(|held| held.may_be_in(span))
     }
 

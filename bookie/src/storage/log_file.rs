@@ -4,6 +4,8 @@ use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, RwLock};
 
+use bytes::Bytes;
+
 use super::Storage;
 use super::index::{Lookup, MemoryIndex, Query, Usage};
 use super::losses::Run;
@@ -41,7 +43,7 @@ pub(crate) enum Condition {
 /// What the index was when a sifting began.
 pub(crate) enum Basis {
     Memory { end: u64 },
-    Paged(Result<Vec<u8>, BadIndex>),
+    Paged(Result<Bytes, BadIndex>),
 }
 
 #[derive(Clone)]
@@ -233,16 +235,11 @@ impl LogFile {
                 let open = |directory: &Arc<Directory>| {
                     directory.open_to_read(&self.name.file(FileKind::Index), Caching::Direct)
                 };
-                let loaded =
-                    paged::load(directory.as_ref().map_or_else(|| Err(ErrorKind::NotFound.into()), open), salt);
-                let (listed, pages) = match loaded {
-                    Ok((listed, summary)) => {
-                        let pages = paged::encode(&listed, salt, summary);
-                        (listed, Ok(pages))
-                    }
-                    Err(bad) => (MemoryIndex::default(), Err(bad)),
-                };
-                (listed, Ending::Sealed, Basis::Paged(pages))
+                let pages = paged::read(directory.as_ref().map_or_else(|| Err(ErrorKind::NotFound.into()), open));
+                match pages.and_then(|pages| Ok((paged::decode(&pages, salt)?, pages))) {
+                    Ok((listed, pages)) => (listed, Ending::Sealed, Basis::Paged(Ok(pages))),
+                    Err(bad) => (MemoryIndex::default(), Ending::Sealed, Basis::Paged(Err(bad))),
+                }
             }
         };
         Ok((Sieve::new(self.open(Caching::Direct), salt, listed, ending)?, basis))

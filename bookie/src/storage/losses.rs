@@ -131,7 +131,8 @@ impl Shelf {
     pub(crate) fn release_mended(&self) {
         for file in self.files_in(Condition::SetAside) {
             let contents = self.contents.lock().unwrap();
-            let may_hold = |(ledger, _): Run| file.name.ledger.is_none_or(|only| only == ledger) && contents.catalog.is_live(ledger, file.name.span);
+            let may_hold =
+                |(ledger, _): Run| file.name.may_hold(ledger) && contents.catalog.is_live(ledger, file.name.span);
             let wanted = contents.losses.as_ref().is_none_or(|losses| losses.runs().any(may_hold));
             drop(contents);
             if !wanted && file.change_condition(&[Condition::SetAside], Condition::Mended) {

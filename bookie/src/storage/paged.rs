@@ -7,7 +7,7 @@
 use std::io;
 use std::sync::{Arc, Mutex};
 
-use bytes::{Buf, BufMut};
+use bytes::{Buf, BufMut, Bytes};
 use daybook_ledger::{EntryId, LedgerId, Position, Stamp, checksum};
 use quick_cache::unsync::Cache;
 
@@ -44,7 +44,7 @@ impl PageCache {
 pub(crate) struct BadIndex(pub(crate) String);
 
 /// What an index says of its log as a whole.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Summary {
     pub(super) length: u64,
     /// The log is damaged, and the index lists only what is good in it.
@@ -169,27 +169,28 @@ fn decode_slot(mut from: &[u8]) -> Slot {
     }
 }
 
-/// Reads and verifies the whole of an index, past the cache of pages.
-pub(super) fn load(file: io::Result<Box<dyn File>>, salt: Salt) -> Result<(MemoryIndex, Summary), BadIndex> {
-    let bytes =
-        file.and_then(|file| read_blocks(&*file, 0..file.length()?)).map_err(|error| BadIndex(error.to_string()))?;
+/// The whole of an index, past the cache of pages.
+pub(super) fn read(file: io::Result<Box<dyn File>>) -> Result<Bytes, BadIndex> {
+    file.and_then(|file| read_blocks(&*file, 0..file.length()?)).map_err(|error| BadIndex(error.to_string()))
+}
+
+/// Verifies every page.
+pub(super) fn decode(bytes: &[u8], salt: Salt) -> Result<MemoryIndex, BadIndex> {
     let pages = (0..).zip(bytes.chunks(BLOCK_BYTES)).map(|(number, page)| verify(page, salt, number));
     let mut cells = pages.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(|page| page.chunks(CELL_BYTES));
     let mut next = || cells.next().ok_or_else(|| BadIndex("it is cut short".into()));
-    let header = next()?;
-    let (rows, summary) = decode_header(header)?;
+    let (rows, _) = decode_header(next()?)?;
     let rows: Vec<_> = (0..rows).map(|_| next().map(Row::decode)).collect::<Result<_, _>>()?;
     let ledgers = rows.iter().flat_map(|row| (0..row.count).map(|_| row.ledger));
     let slots: Vec<_> = ledgers.map(|ledger| Ok((ledger, decode_slot(next()?)))).collect::<Result<_, _>>()?;
     let mut index = MemoryIndex::default();
-    index.has_dead = header[HAS_DEAD_AT] != 0;
     index.extend(slots);
-    Ok((index, summary))
+    Ok(index)
 }
 
 /// What an index lists, for those that work on files which no shelf has.
 pub(crate) fn load_index(file: io::Result<Box<dyn File>>, salt: Salt) -> Result<MemoryIndex, BadIndex> {
-    Ok(load(file, salt)?.0)
+    decode(&read(file)?, salt)
 }
 
 /// Reads one index for one purpose. It opens the file only if the cache lacks a page.

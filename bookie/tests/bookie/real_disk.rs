@@ -202,6 +202,9 @@ impl Disk for Gated<RealDisk> {
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.inner.remove(path)
     }
+    fn remove_directory(&self, directory: &Path) -> io::Result<()> {
+        self.inner.remove_directory(directory)
+    }
     fn dedicate(&self, name: &str, task: BoxFuture<'static, ()>) -> io::Result<()> {
         self.inner.dedicate(name, task)
     }

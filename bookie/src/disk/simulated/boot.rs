@@ -61,7 +61,9 @@ fn injected() -> io::Error {
 impl Disk for Boot {
     fn list(&self, directory: &Path) -> io::Result<Vec<String>> {
         let machine = self.machine()?;
-        machine.names.get(directory)?;
+        if machine.names.get(directory)? != Node::Directory {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
         let children = machine.names.under(directory).filter(|(path, _)| path.parent() == Some(directory));
         Ok(children.filter_map(|(path, _)| Some(path.file_name()?.to_string_lossy().into_owned())).collect())
     }
@@ -128,6 +130,14 @@ impl Disk for Boot {
         let mut machine = self.operate()?;
         let node = machine.names.get(path)?;
         machine.names.change(node, Some(path), None)
+    }
+
+    fn remove_directory(&self, directory: &Path) -> io::Result<()> {
+        if self.list(directory)?.is_empty() {
+            self.remove(directory)
+        } else {
+            Err(io::ErrorKind::DirectoryNotEmpty.into())
+        }
     }
 
     fn dedicate(&self, _: &str, task: BoxFuture<'static, ()>) -> io::Result<()> {

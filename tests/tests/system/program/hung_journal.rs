@@ -75,6 +75,9 @@ impl Disk for Gated<RealDisk> {
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.real.remove(path)
     }
+    fn remove_directory(&self, directory: &Path) -> io::Result<()> {
+        self.real.remove_directory(directory)
+    }
     fn dedicate(&self, name: &str, task: BoxFuture<'static, ()>) -> io::Result<()> {
         self.real.dedicate(name, task)
     }

@@ -1,0 +1,158 @@
+//! Verifying the files of one id, and comparing them with what its journals have promised.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use daybook_ledger::EntryId;
+
+use super::{Damage, EntryRun, InspectError, InspectedBookie, InspectedLedger};
+use crate::disk::{Caching, Disk, Mode};
+use crate::error::{DiskError, Doing, StartError};
+use crate::format::{FileKind, JournalId, LogName, ScanError, Scanner};
+use crate::journal::{ReplayError, replay};
+use crate::storage::{BadIndex, Catalog, Ending, Losses, MemoryIndex, Run, Sieve, Sifted, load_index};
+
+pub(super) struct Folder {
+    pub(super) path: PathBuf,
+    /// The journal that must be there.
+    pub(super) journal: Option<JournalId>,
+}
+
+/// A journal's promises, and those of them that no file has kept so far.
+struct Promises<'a> {
+    folder: &'a Path,
+    catalog: Catalog,
+    unmet: Losses,
+}
+
+pub(super) fn verify(
+    disk: &dyn Disk,
+    folders: &[Folder],
+    bookie: &mut InspectedBookie,
+    damage: &mut Vec<Damage>,
+) -> Result<(), InspectError> {
+    let (mut logs, mut indexes, mut journals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+    for Folder { path: folder, journal } in folders {
+        for file in disk.list(folder).doing("list", folder)? {
+            match LogName::parse(&file) {
+                Some((name, FileKind::Index)) => drop(indexes.insert(name, folder.join(file))),
+                Some((name, kind)) => logs.push((name, kind, folder.join(file))),
+                None => {}
+            }
+        }
+        let Some(journal) = *journal else { continue };
+        match replay(disk, folder, journal).map(|replayed| replayed.catalog) {
+            Ok(catalog) => {
+                drop(journals.insert(journal, Promises { folder, unmet: Losses::promised(&catalog), catalog }))
+            }
+            Err(ReplayError::Refused(StartError::Format { path, found })) => {
+                return Err(InspectError::Format { path, found });
+            }
+            Err(ReplayError::Refused(error)) => damage.push(Damage::of(folder.clone(), error)),
+            Err(ReplayError::Damaged(reason)) => {
+                damage.push(Damage::of(folder.clone(), format_args!("{reason}, so the bookie will take a new id")));
+            }
+        }
+        bookie.whole &= journals.contains_key(&journal);
+    }
+
+    logs.sort();
+    let mut found = Vec::<Run>::new();
+    for (name, kind, path) in logs {
+        let listed = indexes.remove(&name).and_then(|index| check_index(disk, index, name, damage));
+        let sifted = sift(disk, &path, name, kind, listed.unwrap_or_default())?;
+        (bookie.files, bookie.bytes) = (bookie.files + 1, bookie.bytes + sifted.length);
+        let mut promises = journals.get_mut(&name.journal);
+        for (ledger, run) in sifted.good.runs() {
+            match &mut promises {
+                Some(promises) if !promises.catalog.is_live(ledger, name.span) => continue,
+                Some(promises) => _ = promises.unmet.strike(ledger, run.clone()),
+                None => {}
+            }
+            found.push((ledger, run));
+        }
+        let entries = merge(sifted.bad.iter().map(|&(ledger, id)| (ledger, id..id.next())));
+        damage.extend(sifted.flaw.map(|problem| Damage { path, problem, entries }));
+    }
+    for (name, index) in indexes {
+        check_index(disk, index, name, damage);
+    }
+
+    let mut ledgers = BTreeMap::new();
+    for Promises { folder, catalog, unmet } in journals.values() {
+        ledgers.extend(catalog.ledgers.iter().map(|(id, held)| (*id, (0, Some(held.fenced)))));
+        let entries = merge(unmet.runs());
+        if bookie.whole && !entries.is_empty() {
+            let problem = "this journal has promised entries that are in no file, or only in a damaged one".into();
+            damage.push(Damage { path: folder.into(), problem, entries });
+        }
+    }
+    found.sort_by_key(|(ledger, run)| (*ledger, run.start));
+    for EntryRun { ledger, first, last } in merge(found.into_iter()) {
+        ledgers.entry(ledger).or_default().0 += u64::from(last.0 - first.0) + 1;
+    }
+    bookie.ledgers =
+        ledgers.into_iter().map(|(id, (entries, fenced))| InspectedLedger { id, entries, fenced }).collect();
+    Ok(())
+}
+
+fn check_index(disk: &dyn Disk, path: PathBuf, name: LogName, damage: &mut Vec<Damage>) -> Option<MemoryIndex> {
+    let loaded = load_index(disk.open(&path, Mode::Read, Caching::Direct), name.salt);
+    let report = |BadIndex(reason)| damage.push(Damage::of(path, format_args!("{reason}; the bookie will rebuild it")));
+    loaded.map_err(report).ok()
+}
+
+fn sift(
+    disk: &dyn Disk,
+    path: &Path,
+    name: LogName,
+    kind: FileKind,
+    listed: MemoryIndex,
+) -> Result<Sifted, InspectError> {
+    let open = || disk.open(path, Mode::Read, Caching::Direct);
+    let sift = || -> Result<Sifted, ScanError> {
+        let file = match open() {
+            // That is no fault of the file's.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(error.into()),
+            file => file,
+        };
+        let ending = match kind {
+            FileKind::Journal => match open().and_then(|file| Scanner::new(file, name.salt)).map(before_any_tear) {
+                Ok(Ok(length)) => Ending::SyncedTo(length),
+                // The sieve meets the same error, and judges it.
+                _ => Ending::Sealed,
+            },
+            _ => Ending::Sealed,
+        };
+        Sieve::new(file, name.salt, listed, ending)?.finish()
+    };
+    sift().map_err(|error| match error {
+        ScanError::Format(found) => InspectError::Format { path: path.into(), found },
+        ScanError::Io(cause) => DiskError { action: "read", path: path.into(), cause }.into(),
+    })
+}
+
+/// Where a journal file ends, but for a last group that is not intact.
+fn before_any_tear(mut scanner: Scanner) -> Result<u64, ScanError> {
+    let mut length = 0;
+    while let Some(group) = scanner.next()? {
+        length = if group.whole && group.bad_payloads().next().is_none() { group.end } else { group.offset };
+    }
+    Ok(length)
+}
+
+/// Joins runs, which are in order, that touch or overlap.
+fn merge(runs: impl Iterator<Item = Run>) -> Vec<EntryRun> {
+    let mut merged = Vec::<EntryRun>::new();
+    for (ledger, run) in runs {
+        let last = EntryId(run.end.0 - 1);
+        match merged.last_mut() {
+            Some(before) if before.ledger == ledger && run.start <= before.last.next() => {
+                before.last = before.last.max(last)
+            }
+            _ => merged.push(EntryRun { ledger, first: run.start, last }),
+        }
+    }
+    merged
+}
