@@ -12,6 +12,7 @@ mod cluster;
 mod connection;
 mod process;
 mod server;
+mod small_disk;
 mod wait;
 
 pub use binary::{binary, daybook, python, repository};
@@ -20,5 +21,6 @@ pub use cluster::Cluster;
 pub use connection::{CLIENT_ID, Connection, Pending};
 pub use process::Process;
 pub use rustix::process::Signal;
-pub use server::{Server, http_get};
+pub use server::{Server, http_get, try_http};
+pub use small_disk::SmallDisk;
 pub use wait::{PATIENCE, eventually, wait_until};

@@ -1,9 +1,10 @@
 //! One running `daybook` server of any role.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use rustix::process::Signal;
 use tempfile::TempDir;
@@ -53,7 +54,7 @@ impl Server {
     }
 
     #[track_caller]
-    fn restart_at(&mut self, address: &str) {
+    pub fn restart_at(&mut self, address: &str) {
         self.kill();
         let (process, ready_line) = launch(self.role, &self.flags, &self.folder, address);
         self.earlier.push(std::mem::replace(&mut self.process, process));
@@ -132,13 +133,24 @@ impl Server {
 
 /// The status code and the body.
 pub fn http_get(address: impl ToSocketAddrs, path: &str) -> (u16, String) {
-    let mut stream = TcpStream::connect(address).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+    try_http(address, "GET", path, "", PATIENCE).unwrap()
+}
+
+/// The same for any method, and for a server that may be down.
+pub fn try_http(
+    address: impl ToSocketAddrs,
+    method: &str,
+    path: &str,
+    body: &str,
+    timeout: Duration,
+) -> io::Result<(u16, String)> {
+    let mut stream = TcpStream::connect(address)?;
+    stream.set_read_timeout(Some(timeout))?;
+    stream.write_all(format!("{method} {path} HTTP/1.0\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
     let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.into())
+    stream.read_to_string(&mut response)?;
+    let (head, body) = response.split_once("\r\n\r\n").ok_or(io::ErrorKind::UnexpectedEof)?;
+    Ok((head.split(' ').nth(1).unwrap().parse().unwrap(), body.into()))
 }
 
 /// The addresses go in the environment, so that a test's own flags win over them.
