@@ -61,6 +61,17 @@ async fn a_deleted_name_is_free_at_once_and_a_successor_finishes_the_sweep() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_deletion_reaches_every_broker_within_a_second_though_none_asks() {
+    let world = World::new();
+    let nodes: [_; 3] = world.brokers().await;
+    let topic = nodes[0].create("t", 1000).await;
+    within(LEASE, || nodes.iter().all(|node| node.owns(&topic) > 0)).await;
+    nodes[1].cluster.delete_topic("t", topic.id).await.unwrap();
+    let has_heard = |node: &crate::Node| node.cluster.view().topic("t").is_none() && node.owns(&topic) == 0;
+    within(Duration::from_secs(1), || nodes.iter().all(has_heard)).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_spread_is_made_even_again_after_a_deletion() {
     let world = World::new();
     let [a, b] = world.brokers().await;
