@@ -21,7 +21,7 @@ pub(crate) struct Broker {
 }
 
 impl Broker {
-    pub(super) async fn start(
+    pub(crate) async fn start(
         config: ClientConfig,
         store: FlakyStore,
         transport: SharedTransport,

@@ -2,6 +2,7 @@
 
 mod broker;
 mod network;
+mod observer;
 mod runtime;
 mod store;
 mod trace;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub(crate) use broker::{Broker, append, batch, config, values};
 pub(crate) use network::{Network, Path};
+pub(crate) use observer::Observer;
 pub(crate) use runtime::{attempt, simulate};
 pub(crate) use store::{FlakyStore, Mishap};
 pub(crate) use trace::{Sight, Trace};

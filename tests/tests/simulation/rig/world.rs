@@ -3,20 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Buf;
 use daybook_bookie::{Bookie, Config, SimulatedDisk, StartError};
 use daybook_ledger::chain::{self, Chain};
-use daybook_ledger::protocol::{self, Answer, Call, CallId, Holding, Read, Refusal, Request, Response, Seek};
+use daybook_ledger::protocol::{Answer, Call, Holding, Read, Refusal, Seek};
 use daybook_ledger::record::{self, Ledger, State};
 use daybook_ledger::{BookieId, ClientConfig, Entry, EntryId, Epoch, LedgerId, LogId};
 use daybook_log::{Partition, PartitionConfig};
 use daybook_metadata::{ClusterId, Embedded, Outcome, Store, Txn, Value};
 use daybook_service::Health;
-use daybook_transport::FrameBuilder;
 
 use super::network::Network;
 use super::store::FlakyStore;
-use super::{Broker, Trace, pass};
+use super::{Broker, Observer, Trace, pass};
 
 pub(crate) struct World {
     pub(crate) store: Arc<Embedded>,
@@ -127,6 +125,12 @@ impl World {
         self.bookies[bookie].disk.wipe("/data");
     }
 
+    /// Whether any of a bookie's files has `text`.
+    pub(crate) fn stores(&self, bookie: usize, text: &str) -> bool {
+        let disk = &self.bookies[bookie].disk;
+        disk.files("/data").iter().any(|file| String::from_utf8_lossy(&disk.contents(file)).contains(text))
+    }
+
     /// Flips a bit in every place where a bookie stores `text`.
     pub(crate) fn rot(&self, bookie: usize, text: &str) {
         let disk = &self.bookies[bookie].disk;
@@ -205,14 +209,10 @@ impl World {
 
     pub(crate) async fn call(&self, bookie: usize, call: Call) -> Result<Answer, Refusal> {
         let machine = &self.bookies[bookie];
-        let mut connection = self.network.from(Network::OBSERVER).connect(&machine.name).await.unwrap();
-        protocol::greet(&mut connection, protocol::VERSIONS, self.cluster, machine.id).await.unwrap();
-        let mut frame = FrameBuilder::default();
-        Request::Call(CallId(1), call).encode(&mut frame);
-        connection.sender.send(frame.finish()).await.unwrap();
-        let mut frame = connection.receiver.receive(usize::MAX).await.unwrap().unwrap();
-        let Ok(Response::Answer(_, answer)) = Response::decode(&mut frame) else { panic!("a call got no answer") };
-        assert!(!frame.has_remaining());
-        answer
+        self.observer().ask(&machine.name, machine.id, vec![call]).await.expect("the bookie answers").remove(0)
+    }
+
+    pub(crate) fn observer(&self) -> Observer {
+        Observer { network: self.network.clone(), cluster: self.cluster }
     }
 }
