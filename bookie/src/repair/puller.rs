@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use super::Repair;
 use super::backlog::{Job, Next};
+use super::copies::Gap;
 use super::throttle::Throttle;
 use crate::metrics;
 use crate::peers::Peers;
@@ -67,12 +68,16 @@ impl<'a> Puller<'a> {
         }
     }
 
+    /// What there is to fetch now, or else what becomes of the job.
+    fn gaps(&self, ledger: &Ledger) -> Result<Vec<Gap>, Next> {
+        let gaps = self.repair.review(ledger).ok_or(Next::Finished)?;
+        if gaps.is_empty() || !self.repair.copies.can_store() { Err(Next::Postponed(POSTPONEMENT)) } else { Ok(gaps) }
+    }
+
     /// Finds a job its place in the queue. Most are of members that have caught up meanwhile, and need no connection.
     async fn triage(&self, ledger: &Ledger, client: &mut Option<Arc<Client>>) -> Next {
-        match self.repair.review(ledger) {
-            None => return Next::Finished,
-            Some(gaps) if gaps.is_empty() || !self.repair.copies.can_store() => return Next::Postponed(POSTPONEMENT),
-            Some(_) => {}
+        if let Err(next) = self.gaps(ledger) {
+            return next;
         }
         let client = match client {
             Some(client) => client,
@@ -85,11 +90,10 @@ impl<'a> Puller<'a> {
 
     /// Fetches and stores one chunk, from whichever holder has its first entry.
     async fn pull(&self, client: &Client, ledger: &Ledger, job: Job) -> Next {
-        let gap = match self.repair.review(ledger) {
-            None => return Next::Finished,
-            Some(gaps) if gaps.is_empty() => return Next::Postponed(POSTPONEMENT),
+        let gap = match self.gaps(ledger) {
             // After a failure another gap has its turn.
-            Some(mut gaps) => gaps.swap_remove(job.failures % gaps.len()),
+            Ok(mut gaps) => gaps.swap_remove(job.failures % gaps.len()),
+            Err(next) => return next,
         };
         let others = ledger.record.holders.iter().filter(|&(&holder, _)| holder != self.repair.me);
         let holders: Vec<_> = others.map(|(&holder, &copy)| (holder, copy == Copy::Complete)).collect();

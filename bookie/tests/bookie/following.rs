@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use daybook_ledger::protocol::{Refusal, Response, Seek};
 use daybook_ledger::record::{Copy, Record};
-use daybook_ledger::{EntryId, LedgerId};
+use daybook_ledger::EntryId;
 use daybook_metadata::{
     Changes, Embedded, Error, KeyRange, LeaseId, Outcome, Page, Revision, SharedStore, Store, Txn, Watch, Write,
 };
@@ -233,10 +233,11 @@ async fn the_bookie_serves_while_metadata_is_away_and_catches_up_after() {
     away.store(true, Ordering::Relaxed);
     rig.change(&doomed, Record::delete).await;
     peer.write(lagging.id, 0..2, 100).await;
-    peer.interleave(&[LedgerId(1000)], 0..20, 7000).await;
+    let unseen = rig.open_ledger(id).await.id;
+    peer.interleave(&[unseen], 0..20, 7000).await;
     collect(&rig).await;
-    peer.check(LedgerId(1000), 0..20, 7000).await;
-    assert_eq!(peer.fence(LedgerId(1000)).await, fenced(20));
+    peer.check(unseen, 0..20, 7000).await;
+    assert_eq!(peer.fence(unseen).await, fenced(20));
     assert_eq!(rig.record(&lagging).await.unwrap().holders[&id], Copy::Incomplete);
     assert_eq!(rig.health.death(), None);
 

@@ -123,6 +123,8 @@ fn a_spare_is_listed_first_takes_only_the_tail_and_never_votes() {
         world.kill(survivor);
         assert!(why_unavailable(&mut world, "c").await.contains("needs 1 of its bookies to be recovered, and has 0"));
 
+        // Repair would give the spare the rest.
+        world.network.set(&world.bookies[survivor].name, &world.bookies[spare].name, Path::Cut);
         world.start(survivor).await;
         assert_eq!(values(&world.successor("d", config(2, 2)).await).await, ["x", "y", "z"]);
         assert_eq!(world.last_ledger().await.record.holders[&world.bookies[spare].id], Copy::Incomplete);
