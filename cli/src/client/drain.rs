@@ -20,12 +20,12 @@ const MAX_OUTAGE: Duration = Duration::from_secs(30);
 pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Result<(), Failure> {
     let mut bookie = server.drain(id, Drain { cancel: false }).await?;
     tell(&[format!("Draining bookie {id}. That goes on if you stop waiting, until you run this with --cancel.")]);
-    let mut moving = Instant::now();
+    let (mut moving, mut told) = (Instant::now(), None);
     while bookie.service == Service::Draining && !is_stuck(&bookie, moving.elapsed()) {
-        let before = std::mem::replace(&mut bookie, look_again(server, id).await?);
-        if bookie.ledgers != before.ledgers {
-            tell(bookie.ledgers.map(|count| format!("{} left", counted(count, "ledger"))).as_slice());
+        if let Some(count) = bookie.ledgers.filter(|&count| told.replace(count) != Some(count)) {
+            tell(&[format!("{} left", counted(count, "ledger"))]);
         }
+        let before = std::mem::replace(&mut bookie, look_again(server, id).await?);
         if (bookie.ledgers, &bookie.blocked_by) != (before.ledgers, &before.blocked_by) {
             moving = Instant::now();
         }

@@ -155,11 +155,15 @@ fn of_copies(status: &BrokerStatus) -> Vec<Problem> {
     };
     let if_unreadable = "Bring their bookies back. If those are gone for good, retire them, and see what would be lost \
                          with: daybook cluster force-close TOPIC:PARTITION";
-    let if_short = format!(
-        "Wait for repair, which has {} to copy. It needs as many writable bookies as a topic has copies, and gives one \
-         that is away lostBookieRecoveryDelay to return.",
-        ByteSize(copies.bytes_to_copy)
-    );
+    let if_short = match copies.bytes_to_copy {
+        0 => {
+            "Start the bookies that are away, or add some. Repair gives them lostBookieRecoveryDelay to return.".into()
+        }
+        bytes => format!(
+            "Wait for repair, which has {} to copy. It needs as many writable bookies as a topic has copies.",
+            ByteSize(bytes)
+        ),
+    };
     let kinds = [
         ("No whole copy can be read", &copies.unreadable, if_unreadable),
         ("Too few copies", &copies.under_replicated, &if_short),

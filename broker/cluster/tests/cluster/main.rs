@@ -5,6 +5,7 @@ mod joining;
 mod link;
 mod peers;
 mod topics;
+mod unavailable;
 mod views;
 
 use std::sync::Arc;

@@ -60,7 +60,7 @@ pub(super) async fn write(claim: &mut Claim, ledger: &mut Ledger, end: Position)
 async fn fence(client: &Client, ledger: &Ledger) -> (BTreeMap<BookieId, EntryId>, String) {
     let fence_one = |member| async move { (member, call(client, member, Call::Fence(ledger.id)).await) };
     let mut fences: FuturesUnordered<_> = ledger.record.ensemble.iter().copied().map(fence_one).collect();
-    let (mut answers, mut causes, mut deadline) = (BTreeMap::new(), String::new(), None);
+    let (mut answers, mut causes, mut deadline) = (BTreeMap::new(), BTreeSet::new(), None);
     loop {
         let answer = match deadline {
             Some(deadline) => timeout_at(deadline, fences.next()).await.unwrap_or(None),
@@ -68,8 +68,9 @@ async fn fence(client: &Client, ledger: &Ledger) -> (BTreeMap<BookieId, EntryId>
         };
         match answer {
             Some((member, Ok(entries))) => drop(answers.insert(member, entries)),
-            Some((member, Err(error))) => write!(causes, "; bookie {member}: {error}").unwrap(),
-            None => return (answers, causes),
+            Some((member, Err(error))) => drop(causes.insert(format!("; bookie {member}: {error}"))),
+            // In order of id, so that the same trouble reads the same each time.
+            None => return (answers, causes.into_iter().collect()),
         }
         if answers.len() >= copies_needed(&ledger.record) {
             deadline.get_or_insert(Instant::now() + STRAGGLER_WAIT);

@@ -3,6 +3,7 @@
 mod configs;
 mod controller;
 mod describing;
+mod in_sync;
 mod producer_ids;
 mod topics;
 

@@ -41,8 +41,8 @@ fn a_drain_names_what_blocks_it_and_once_it_has_finished_the_bookie_is_retired_w
     run(broker, &format!("{drain} --cancel")).assert(1, &["is retired, which is final"]);
     run(broker, "cluster drain 00000000000000ab").assert(1, &["no such bookie"]);
 
-    await_answer(broker, "status", |status| status["copies"].is_object() && status["bookies"]["writable"] == 2);
-    run(broker, "status").assert(0, &["2 bookies (2 writable)", "All is well."]);
+    let status = await_answer(broker, "status", |status| status["bookies"]["writable"] == 2);
+    assert!(status["bookies"]["registered"] == 2 && !status.to_string().contains(&id), "{status}");
     tell(broker, "PATCH /topics/t", json!({"replicationFactor": 3})).assert_refused(409, "NotEnoughBookies", "has 2");
     cluster.bookies[1].kill();
     assert_eq!(cluster.client().values("t", 0), ["kept"]);
@@ -51,7 +51,8 @@ fn a_drain_names_what_blocks_it_and_once_it_has_finished_the_bookie_is_retired_w
 #[test]
 #[ignore = "needs etcd"]
 fn a_raised_replication_factor_gives_old_records_a_second_copy_before_which_a_retirement_would_lose_them() {
-    let mut cluster = Cluster::start(1, 1, &[QUICK]);
+    let offsets = ["--set=offsets.topic.replication.factor=1", "--set=offsets.topic.num.partitions=1"];
+    let mut cluster = Cluster::start(1, 1, &[QUICK, offsets[0], offsets[1]]);
     cluster.client().create_topic("t", 1, 1, &[]);
     cluster.client().produce("t", 0, &["kept"]);
     let (first, second) = (id_of(&cluster.bookies[0]), id_of(cluster.add_bookie(&[])));
@@ -63,6 +64,10 @@ fn a_raised_replication_factor_gives_old_records_a_second_copy_before_which_a_re
     assert_eq!(tell(broker, "PATCH /topics/t", json!({"replicationFactor": 2})).of(200)["replicationFactor"], 2);
     await_ledgers(broker, &second, true);
     await_answer(broker, &format!("bookies/{first}/retire"), |effect| effect["lastCopies"] == 0);
+
+    cluster.client().coordinator("g");
+    let internal = tell(broker, "PATCH /topics/__consumer_offsets", json!({"replicationFactor": 2})).of(200);
+    assert_eq!(internal["replicationFactor"], 2);
 
     cluster.bookies[0].kill();
     ask(broker, &format!("POST /bookies/{first}/retire")).of(200);

@@ -23,8 +23,10 @@ fn a_partition_with_too_few_members_stays_unavailable_says_why_and_is_closed_onl
     cluster.bookies[2].kill();
     assert_eq!(cluster.client().produce("t", 0, &["lost"]), 3);
     let (leader, _) = cluster.client().leader("t", 0);
-    cluster.broker_with_id(leader).kill();
+    // Paused first, so that neither it nor a successor can close the ledger meanwhile.
+    cluster.broker_with_id(leader).pause();
     cluster.bookies[..2].iter_mut().for_each(|bookie| bookie.kill());
+    cluster.broker_with_id(leader).kill();
     cluster.bookies[2].restart();
     cluster.add_bookie(&[]);
     cluster.brokers.retain(|broker| broker.broker_id() != leader);
