@@ -15,6 +15,7 @@ use super::{Standing, Witness};
 struct Guarded(Arc<Witness>);
 
 struct Breakable {
+    witness: Arc<Witness>,
     watch: Box<dyn Watch>,
     standing: watch::Receiver<Standing>,
     breaks: u64,
@@ -57,7 +58,7 @@ impl Store for Guarded {
     fn watch(&self, prefix: &str, after: Revision) -> Box<dyn Watch> {
         let standing = self.0.standing.subscribe();
         let breaks = standing.borrow().breaks;
-        Box::new(Breakable { watch: self.0.store.watch(prefix, after), standing, breaks })
+        Box::new(Breakable { witness: self.0.clone(), watch: self.0.store.watch(prefix, after), standing, breaks })
     }
 
     async fn grant(&self, ttl: Duration) -> Result<LeaseId, Error> {
@@ -80,7 +81,7 @@ impl Watch for Breakable {
         tokio::select! {
             biased;
             true = broken => Err(Error::Compacted),
-            changes = self.watch.next() => changes,
+            changes = self.watch.next() => changes.inspect(|changes| self.witness.reach(changes.revision)),
         }
     }
 }

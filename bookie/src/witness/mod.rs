@@ -9,7 +9,7 @@
 mod guarded;
 mod roll_call;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use daybook_ledger::BookieId;
@@ -35,6 +35,8 @@ pub(crate) struct Witness {
     store: SharedStore,
     shelves: Arc<[Arc<Shelf>]>,
     standing: watch::Sender<Standing>,
+    /// The latest revision that a look or a watch has shown.
+    reached: Mutex<Revision>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,7 +51,6 @@ struct Standing {
 #[derive(Clone, Copy)]
 struct Sight {
     at: Instant,
-    revision: Revision,
     era: Revision,
     /// The revision that created this bookie's registration, which tells this store from any other.
     registered: Revision,
@@ -82,12 +83,13 @@ impl Standing {
 impl Witness {
     /// The bookie must have registered.
     pub(crate) fn new(me: BookieId, cluster: ClusterId, store: SharedStore, shelves: Arc<[Arc<Shelf>]>) -> Arc<Self> {
-        Arc::new(Self { me, cluster, store, shelves, standing: watch::Sender::default() })
+        Arc::new(Self { me, cluster, store, shelves, standing: watch::Sender::default(), reached: Mutex::default() })
     }
 
     /// Whether the records up to `followed` may be acted on by deleting. If not, ask again later.
     pub(crate) async fn clears(&self, followed: Revision) -> bool {
         let Some(seen) = self.settled(Standing::trust).await else { return false };
+        let reached = *self.reached.lock().unwrap();
         // The last look may be a second old, and the records may come from a store that is younger than that.
         let Ok(page) = self.store.range(&KeyRange::key(era::KEY), 1, None).await else { return false };
         let era = page.items.first().map_or(Revision::ABSENT, |item| item.modified);
@@ -96,7 +98,7 @@ impl Witness {
             self.standing.send_modify(|standing| standing.breaks += 1);
             return false;
         }
-        era == seen.era && page.revision >= seen.revision && self.standing.borrow().trust().is_some()
+        era == seen.era && page.revision >= reached && self.standing.borrow().trust().is_some()
     }
 
     /// Gives a look or a roll call a moment to end.
@@ -128,6 +130,7 @@ impl Witness {
     /// `called` is when the last roll call was.
     async fn look(&self, called: &mut Instant) -> Result<Option<Replaced>, Error> {
         let Standing { seen, trusted, .. } = *self.standing.borrow();
+        let reached = *self.reached.lock().unwrap();
         let keys = [ClusterId::KEY, &registry::key(self.me), era::KEY].map(KeyRange::key);
         let pages = self.store.ranges(&keys, 1).await?;
         let (revision, [cluster, registration, era]) = (pages[0].revision, [0, 1, 2].map(|at| pages[at].items.first()));
@@ -137,10 +140,10 @@ impl Witness {
             Some(_) => {}
         }
         let (registered, known) = (registration.map_or(Revision::ABSENT, |item| item.created), Known::decode(era)?);
-        let went_back = seen.is_some_and(|seen| revision < seen.revision);
+        let went_back = revision < reached;
         let new_era = seen.is_none_or(|seen| seen.era != known.revision);
         let continuous = |seen: Sight| seen.registered == registered && seen.at.elapsed() <= SUSPICIOUS_GAP;
-        if seen.is_some_and(|seen| went_back || new_era || !continuous(seen)) {
+        if went_back || seen.is_some_and(|seen| new_era || !continuous(seen)) {
             self.standing.send_modify(|standing| (standing.trusted, standing.breaks) = (false, standing.breaks + 1));
         }
 
@@ -157,9 +160,18 @@ impl Witness {
             *called = Instant::now();
             fits
         };
-        let seen = Some(Sight { at: Instant::now(), revision, era: known.revision, registered });
+        if went_back {
+            *self.reached.lock().unwrap() = revision;
+        }
+        self.reach(revision);
+        let seen = Some(Sight { at: Instant::now(), era: known.revision, registered });
         self.standing.send_modify(|standing| (standing.seen, standing.trusted) = (seen, trusted));
         Ok(None)
+    }
+
+    fn reach(&self, revision: Revision) {
+        let mut reached = self.reached.lock().unwrap();
+        *reached = revision.max(*reached);
     }
 
     /// Whether the store fits the disks. If it does not, it is frozen.

@@ -111,7 +111,7 @@ impl Candidate<'_> {
         from
     }
 
-    /// Whether a whole quorum is among the members that are gone, and no repair has copied the ledger off them.
+    /// Whether a whole quorum is among the members that are gone.
     fn may_end_elsewhere(&self, heard: &BTreeSet<BookieId>) -> bool {
         let Record { ensemble, quorum, .. } = self.found.description.as_ref().map_or(self.record, |it| &it.record);
         ensemble.iter().filter(|member| !heard.contains(member)).count() >= *quorum

@@ -146,7 +146,14 @@ impl Plan {
         let floor = u32::from(self.generation.0).saturating_mul(EPOCHS_PER_GENERATION).min(MAX_EPOCH_FLOOR);
         self.logs.iter().map(move |(id, log)| {
             // An owner is known by a revision, and revisions will be used again.
-            (id, Chain { owner: None, epoch: Epoch(floor.max(log.chain.epoch.0 + EPOCH_MARGIN)), ..log.chain.clone() })
+            (
+                id,
+                Chain {
+                    owner: None,
+                    epoch: Epoch(floor.max(log.chain.epoch.0.saturating_add(EPOCH_MARGIN))),
+                    ..log.chain.clone()
+                },
+            )
         })
     }
 

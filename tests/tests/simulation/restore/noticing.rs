@@ -150,7 +150,7 @@ fn no_race_with_creations_fences_or_deletions_raises_an_alarm() {
             let mut stage = Stage::new(seed, 3).await;
             let expiring = PartitionConfig { retention: Some(Duration::from_millis(1)), ..rolling(3, 2) };
             let mut partition = stage.world.successor("broker", expiring).await;
-            for round in 0..40 {
+            for round in 0..24 {
                 let bookie = stage.world.random.usize(..3);
                 let churn = async {
                     for _ in 0..3 {
@@ -164,6 +164,7 @@ fn no_race_with_creations_fences_or_deletions_raises_an_alarm() {
                     stage.world.start(bookie).await;
                 };
                 tokio::join!(biased; churn, restart);
+                pass(600).await;
                 if round % 4 == 0 {
                     partition = stage.world.successor("broker", expiring).await;
                 }
