@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use daybook_bookie::{Caching, Mode, StartError};
 use daybook_ledger::protocol::{HandshakeError, VERSIONS, greet};
-use daybook_ledger::registry::Registration;
+use daybook_ledger::registry::{Registration, Service};
 use daybook_ledger::{BookieId, LedgerId, checksum};
-use daybook_metadata::{ClusterId, Embedded};
-use daybook_transport::Transport;
+use daybook_metadata::{ClusterId, Embedded, Store, Txn, Write, list};
 use daybook_settings::Address;
+use daybook_transport::Transport;
 
 use crate::peer::{fenced, open};
 use crate::rig::{INDEX, JOURNAL, LEDGERS, Rig, collect, settle};
@@ -32,6 +32,19 @@ async fn expect_same(rig: &mut Rig, id: BookieId) {
     let mut peer = rig.start().await;
     assert_eq!((rig.id(), peer.probe(A).await), (id, fenced(20)));
     peer.check(A, 0..20, 7000).await;
+}
+
+/// A duplicate in whose store the id is not retired by what another duplicate does.
+async fn with_own_store(original: &Rig, seed: u64) -> Rig {
+    let store = Arc::new(Embedded::in_memory());
+    let items = list(&*original.store, "", None).await.unwrap().items.into_iter().filter(|item| !item.leased);
+    let writes = items.map(|item| Write::Put { key: item.key, value: item.value, lease: None }).collect();
+    let _ = store.transact(&Txn { writes, ..Txn::new() }).await.unwrap();
+    Rig { store, ..original.duplicate(seed) }
+}
+
+async fn is_retired(rig: &Rig, id: BookieId) -> bool {
+    rig.registrations().await.iter().any(|found| found.id == id && found.service == Service::Retired)
 }
 
 /// Expects a refusal that has changed nothing.
@@ -78,10 +91,10 @@ async fn a_bookie_that_may_have_forgotten_never_answers_under_its_old_id() {
     for (seed, lost) in
         (0..).zip(["/data", JOURNAL, LEDGERS, &journal_folder, &ledger_folder, "/data/ledgers/identity"])
     {
-        let mut rig = original.duplicate(seed);
+        let mut rig = with_own_store(&original, seed).await;
         rig.disk.wipe(lost);
         let mut kept = rig.snapshot();
-        kept.retain(|(_, file)| !file.ends_with("identity"));
+        kept.retain(|(_, file)| file.extension().is_some_and(|extension| extension == "log"));
 
         let mut peer = rig.start().await;
         assert_ne!(rig.id(), old, "{lost}");
@@ -90,12 +103,11 @@ async fn a_bookie_that_may_have_forgotten_never_answers_under_its_old_id() {
         let greeting = greet(&mut connection, VERSIONS, rig.cluster().await, old).await;
         assert!(matches!(greeting, Err(HandshakeError::Identity { .. })), "{greeting:?}");
 
-        // The new id lasts, the old data is left alone, and an old id that is still known is off the registry.
+        // The new id lasts, data that no record accounts for is left alone, and the old id is retired.
         collect(&rig).await;
         rig.reboot().await;
         assert!(kept.iter().all(|(bytes, file)| rig.disk.contents(file) == *bytes), "{lost}");
-        let listed = rig.registrations().await.iter().any(|registration| registration.id == old);
-        assert_eq!(listed, lost == "/data");
+        assert!(is_retired(&rig, old).await, "{lost}");
     }
 }
 
@@ -141,6 +153,19 @@ async fn directories_may_be_added_and_reordered_with_a_power_cut_at_any_step() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn new_volumes_with_a_lost_and_found_are_taken_for_empty() {
+    let (mut rig, old) = used(Rig::new(1)).await;
+    rig.disk.wipe("/data");
+    for volume in [JOURNAL, LEDGERS, INDEX] {
+        put(&rig, &Path::new(volume).join("lost+found/#12"), b"left by fsck");
+    }
+    rig.start().await.write(A, 0..1, 100).await;
+    assert_ne!(rig.id(), old);
+    assert_eq!(rig.disk.contents(Path::new(LEDGERS).join("lost+found/#12")), b"left by fsck");
+    rig.reboot().await.check(A, 0..1, 100).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_first_start_may_be_cut_short_at_any_step() {
     for step in 0.. {
         let mut finished = false;
@@ -176,12 +201,13 @@ async fn a_change_of_id_may_be_cut_short_at_any_step() {
     let (original, old) = used(Rig::new(1)).await;
     original.disk.flip_bit(&original.files("journal")[0], 0);
     for step in 0.. {
-        let mut rig = original.duplicate(step);
+        let mut rig = with_own_store(&original, step).await;
         rig.disk.cut_power_after(step);
         let finished = rig.try_start().await.is_ok();
         rig.disk.heal();
         assert_ne!(rig.try_start().await.unwrap(), old);
-        assert!(rig.registrations().await.iter().all(|registration| registration.id != old));
+        settle().await;
+        assert!(is_retired(&rig, old).await);
         if finished {
             break;
         }

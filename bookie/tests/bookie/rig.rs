@@ -38,6 +38,7 @@ impl Rig {
             store: Arc::new(Embedded::in_memory()),
             config: Config {
                 file_bytes: FILE_BYTES,
+                scrub_period: Duration::ZERO,
                 measure_interval: Duration::from_secs(10),
                 ..Config::new("bookie", Path::new("/data"))
             },

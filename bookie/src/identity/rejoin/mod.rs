@@ -118,6 +118,10 @@ impl Rejoin {
                 }
             }
         }
+        if self.storage.is_rejoining() && !folders.files.is_empty() {
+            let files_kept = self.kept.len();
+            tracing::info!(files_kept, "this bookie has carried over what it could from its former ids");
+        }
         self.storage.set_rejoining(false);
         for id in &self.former {
             registry::set_service(&*self.store, *id, Service::Retired).await?;
