@@ -30,7 +30,9 @@ pub(super) fn of_force_closing(partition: &Partition, Losses { losses }: &Losses
     if losses.iter().any(|loss| loss.until.is_none()) {
         lines.push("New records will be given those offsets again, and consumers may have read the old ones.".into());
     }
-    lines.push("If those bookies can come back with their disks, wait for them instead.".into());
+    if losses.iter().any(|loss| !loss.bookies.is_empty()) {
+        lines.push("If those bookies can come back with their disks, wait for them instead.".into());
+    }
     lines
 }
 
