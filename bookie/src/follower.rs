@@ -1,7 +1,7 @@
 //! Doing what the ledger records say, in the order of their revisions.
 //!
-//! - A ledger is deleted only when its record tells this bookie to drop it, and never while metadata is frozen. A missing
-//!   record deletes nothing, so an empty or restored metadata store cannot wipe the disks.
+//! - A ledger is deleted only when its record tells this bookie to drop it, and never while metadata is frozen. A
+//!   missing record deletes nothing, so an empty or restored metadata store cannot wipe the disks.
 //! - The horizon exists to keep a deleted ledger from being created again. So it moves only ahead of a deletion, and
 //!   records that do not name this bookie cost it no write.
 //! - Repair hears of a record only once its ledger exists here, and forgets it before that ledger is deleted.

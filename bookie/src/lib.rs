@@ -2,8 +2,9 @@
 //! Kafka.
 //!
 //! A request comes in by `server`, is decided in `admission`, is made durable by a `journal`, and is then found in
-//! `storage`. The `follower` brings what the ledger records say in by the same way. `identity` makes sure that a bookie
-//! that may have forgotten anything never answers under its old id. All of it stands on the [`Disk`] trait.
+//! `storage`. The `follower` brings what the ledger records say in by the same way, and `repair` what other bookies
+//! have and this one lacks. The `auditor`, on one elected bookie, decides who holds what. `identity` makes sure that a
+//! bookie that may have forgotten anything never answers under its old id. All of it stands on the [`Disk`] trait.
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 

@@ -199,7 +199,7 @@ impl<'a> Driver<'a> {
             let retired = Registration { service: Service::Retired, ..stored.value.clone() };
             let txn = authority.clone().if_unchanged(&key, stored.modified).put(&key, &retired);
             if self.auditor.store.transact(&txn).await? != Outcome::Refused {
-                tracing::info!(bookie = %id, "retired a bookie, since another has its address and nothing needs its copies");
+                tracing::info!(bookie = %id, "retired a superseded bookie, whose copies nothing needs");
             }
         }
         Ok(())

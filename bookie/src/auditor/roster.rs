@@ -10,7 +10,7 @@ use daybook_ledger::registry::{Registration, Service};
 use daybook_ledger::{BookieId, Presence};
 use tokio::time::Instant;
 
-/// A bookie that has taken a new id gets this long to put that in the place of its old one, where it still has the copy.
+/// A bookie that has taken a new id gets this long to join the records of the ledgers that it still has.
 const REJOIN_WAIT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

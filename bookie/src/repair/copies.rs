@@ -23,11 +23,11 @@ pub(super) struct Gap {
 }
 
 impl Copies {
-    /// What a copy lacks below `end`. An open ledger has none, and lacks only what is damaged. For a moment after a
-    /// start it is not known.
+    /// What a copy lacks below `end`. An open ledger has no end, and lacks only what is damaged. For a moment after a
+    /// start this is not known.
     pub(super) fn gaps(&self, ledger: LedgerId, end: Option<EntryId>) -> Option<Vec<Gap>> {
-        let (shelf, prefix) = self.shelves.iter().find_map(|shelf| Some((shelf, shelf.entries(ledger)?)))?;
-        shelf.readable(ledger)?;
+        let shelf = self.shelves.iter().find(|shelf| shelf.readable(ledger).is_some())?;
+        let prefix = shelf.entries(ledger)?;
         let damaged = shelf
             .losses_of(ledger)
             .into_iter()

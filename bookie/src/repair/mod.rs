@@ -94,7 +94,7 @@ impl Repair {
         }
     }
 
-    /// Has the record corrected if it is wrong about this copy. Unless the copy is whole, returns what is known to lack.
+    /// Has the record corrected if it is wrong about this copy. Unless that is whole, returns its known gaps.
     fn review(&self, ledger: &Ledger) -> Option<Vec<Gap>> {
         let end = match ledger.record.state {
             State::Closed(extent) => Some(extent.entries),

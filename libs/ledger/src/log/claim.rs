@@ -24,6 +24,7 @@ pub(super) enum Lost {
 }
 
 /// What became of a change.
+#[expect(clippy::large_enum_variant, reason = "it is only ever returned, and never stored")]
 pub(super) enum Changed {
     /// With the ledger that it opened, if any.
     Yes(Option<Ledger>),

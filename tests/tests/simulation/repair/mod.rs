@@ -63,8 +63,8 @@ async fn change(world: &World, ledger: &Ledger, change: impl FnOnce(&mut Record)
     assert_ne!(world.store.transact(&latest.write(Txn::new())).await.unwrap(), Outcome::Refused);
 }
 
-/// A letter for each machine: its copy is `C`omplete, `I`ncomplete or to be `D`ropped, or it has none. A `?` follows for
-/// each other id.
+/// A letter for each machine: its copy is `C`omplete, `I`ncomplete or to be `D`ropped, or it has none. A `?` follows
+/// for each other id.
 fn holders(world: &World, ledger: &Ledger) -> String {
     let mut listed = ledger.record.holders.clone();
     let letter = |copy| match copy {
