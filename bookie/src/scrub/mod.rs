@@ -79,11 +79,12 @@ impl Scrubber {
     }
 
     async fn settle(&mut self) {
-        self.stock_taken = self.stock_taken || self.shelf.take_stock().await;
-        if self.stock_taken {
+        let stale = !self.stock_taken;
+        self.stock_taken = !stale || self.shelf.take_stock().await;
+        let losses = self.shelf.count_losses();
+        if self.stock_taken && (stale || losses != self.reported_losses) {
             self.shelf.release_mended();
         }
-        let losses = self.shelf.count_losses();
         metrics::LOST_ENTRIES.add(losses - std::mem::replace(&mut self.reported_losses, losses));
     }
 

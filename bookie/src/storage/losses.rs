@@ -129,12 +129,12 @@ impl Shelf {
     /// Hands to collection each file that was set aside and can hold nothing that is still lost. Stock must have been
     /// taken since it was sifted.
     pub(crate) fn release_mended(&self) {
+        let mut lacking: Vec<_> = self.losses().into_iter().map(|(ledger, _)| ledger).collect();
+        lacking.dedup();
         for file in self.files_in(Condition::SetAside) {
-            let contents = self.contents.lock().unwrap();
             let may_hold =
-                |(ledger, _): Run| file.name.may_hold(ledger) && contents.catalog.is_live(ledger, file.name.span);
-            let wanted = contents.losses.as_ref().is_none_or(|losses| losses.runs().any(may_hold));
-            drop(contents);
+                |ledger, catalog: &Catalog| file.name.may_hold(ledger) && catalog.is_live(ledger, file.name.span);
+            let wanted = self.with_catalog(|catalog| lacking.iter().any(|ledger| may_hold(*ledger, catalog)));
             if !wanted && file.change_condition(&[Condition::SetAside], Condition::Mended) {
                 tracing::info!(log = %file.name, "a damaged file is no longer needed as it is, and will be rewritten");
                 self.revisit(file.name.span);

@@ -2,6 +2,7 @@
 
 mod draining;
 mod force_close;
+mod inspecting;
 mod showing;
 
 use daybook_tests::{Process, Server, daybook, eventually};
