@@ -172,6 +172,10 @@ impl Cluster {
         (0..BROKERS).map(Node::Broker).chain((0..self.shape.bookies).map(Node::Bookie)).collect()
     }
 
+    pub(super) fn node(&self, name: &str) -> Option<Node> {
+        self.nodes().into_iter().find(|node| node.name() == name)
+    }
+
     pub(super) fn schedule(&mut self, milliseconds: u64, action: Action) {
         self.serial += 1;
         self.agenda.insert((Instant::now() + Duration::from_millis(milliseconds), self.serial), action);

@@ -1,27 +1,25 @@
 //! Producers and readers against several would-be owners of several partitions, while chance breaks things.
 //!
-//! A seed picks a [`shape`] for the [`cluster`], and the [`faults`] that strike it, often from an [`ambush`], and never
-//! more [`wounds`] than its copies can bear. The [`watch`] turns all that the nodes say and store into events, which
-//! the [`checks`] hold against the [`truth`] so far. Then comes [`healing`], which demands progress, full copies and no
-//! leftovers. [`seeds`] says how to run more of them.
+//! A seed picks a [`shape`] for the [`cluster`], and the [`chaos`] that strikes it, often from an [`ambush`]. The
+//! [`watch`] turns all that the nodes say and store into events, which the [`checks`] hold against the [`truth`] so
+//! far. Then comes [`healing`], which demands progress, full copies and no leftovers. [`seeds`] says how to run more.
 
 mod actions;
 mod ambush;
 mod census;
+mod chaos;
 mod checks;
 mod clients;
 mod cluster;
-mod faults;
 mod healing;
 mod nodes;
 mod seeds;
 mod shape;
 mod truth;
 mod watch;
-mod wounds;
 
+use self::chaos::Chaos;
 use self::cluster::Cluster;
-use self::faults::Chaos;
 use self::seeds::Tally;
 use crate::rig::{World, simulate};
 

@@ -13,8 +13,8 @@ use daybook_ledger::{BookieId, LedgerId};
 use fastrand::Rng;
 use tokio::time::Instant;
 
-use super::census::{self, Census};
-use super::truth::Truth;
+use crate::random::census::{self, Census};
+use crate::random::truth::Truth;
 
 /// By then no client still takes a lost bookie for connected, and would place a new ledger on it.
 const NOTICED_AFTER: Duration = Duration::from_secs(4);
