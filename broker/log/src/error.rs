@@ -12,6 +12,9 @@ pub enum AppendError {
     StaleEpoch { sent: i16, current: i16 },
     #[error("the batch starts at sequence number {sent}, but {expected} is next")]
     OutOfOrder { sent: i32, expected: i32 },
+    /// It is out of order, but the batch before it may yet come.
+    #[error("the batch starts at sequence number {sent}, but {expected} is next: send them again in order")]
+    Early { sent: i32, expected: i32 },
     /// The partition has ended here. The next owner has the batch or never will, and knows which.
     #[error("the partition moved while the batch was being written")]
     OutcomeUnknown,
@@ -22,7 +25,7 @@ impl AppendError {
         match self {
             Self::Unwritable(Unwritable::Ended) | Self::OutcomeUnknown => ResponseError::NotLeaderOrFollower,
             // Of the errors that clients retry, this is the one that says that nothing was written.
-            Self::Unwritable(Unwritable::TooFewBookies { .. } | Unwritable::Backlog) => {
+            Self::Unwritable(Unwritable::TooFewBookies { .. } | Unwritable::Backlog) | Self::Early { .. } => {
                 ResponseError::NotEnoughReplicas
             }
             Self::Unwritable(Unwritable::TooLarge) => ResponseError::MessageTooLarge,

@@ -11,7 +11,7 @@ use daybook_wire::Batch;
 use tokio::sync::oneshot;
 
 use crate::error::AppendError;
-use crate::producers::{Producers, TurnedAway};
+use crate::producers::{Gaps, Producers, TurnedAway};
 use crate::retention;
 use crate::state::State;
 use crate::tail::{Origin, TailCache};
@@ -74,11 +74,12 @@ impl Partition {
         if log.has_ended() {
             return Err(Unwritable::Ended.into());
         }
-        if let Some(earlier) = log.machine().producers.check(&batch)? {
+        let State { producers, turned_away, gaps, .. } = log.machine();
+        let verdict = turned_away.check(&batch).and_then(|()| producers.check(&batch));
+        if let Some(earlier) = gaps.review(&batch, verdict)? {
             let appended = Appended { base_offset: earlier.base_offset, max_timestamp: earlier.max_timestamp };
             return Ok(Appending { appended, committed: log.machine().await_again(earlier.base_offset) });
         }
-        log.machine().turned_away.check(&batch)?;
         if let Err(refusal) = log.admits(batch.size()) {
             let State { turned_away, producers, .. } = log.machine();
             if refusal != Unwritable::TooLarge {
@@ -122,6 +123,7 @@ impl Partition {
         let config = log.machine().config;
         log.machine().producers.expire(retention::before(now_ms, config.producer_expiration));
         log.machine().turned_away = TurnedAway::default();
+        log.machine().gaps = Gaps::default();
         let segments: Vec<_> = log.segments().collect();
         if let Some(position) = retention::expired_until(&segments, &config, now_ms) {
             log.trim(position);

@@ -8,7 +8,7 @@ use daybook_wire::Batch;
 use tokio::sync::oneshot;
 
 use crate::partition::PartitionConfig;
-use crate::producers::{Producers, TurnedAway, Undo};
+use crate::producers::{Gaps, Producers, TurnedAway, Undo};
 use crate::tail::{Origin, Tail};
 use crate::watcher::Watchers;
 
@@ -17,6 +17,7 @@ pub(crate) struct State {
     /// Counting the uncommitted batches, against which new ones must be checked too.
     pub(crate) producers: Producers,
     pub(crate) turned_away: TurnedAway,
+    pub(crate) gaps: Gaps,
     uncommitted: VecDeque<Uncommitted>,
     pub(crate) tail: Tail,
     pub(crate) watchers: Watchers,
@@ -33,8 +34,8 @@ struct Uncommitted {
 
 impl State {
     pub(crate) fn new(config: PartitionConfig, producers: Producers, tail: Tail) -> Self {
-        let (turned_away, uncommitted, watchers) = Default::default();
-        Self { config, producers, turned_away, uncommitted, tail, watchers }
+        let (turned_away, gaps, uncommitted, watchers) = Default::default();
+        Self { config, producers, turned_away, gaps, uncommitted, tail, watchers }
     }
 
     /// Counts a batch that is about to be appended.

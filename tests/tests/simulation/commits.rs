@@ -93,7 +93,7 @@ fn with_too_few_bookies_writes_are_refused_and_reads_go_on() {
         world.start(0).await;
         until("the broker has noticed", async || broker.client.writable_bookies() == 2).await;
         let overtaking = partition.append(batch(1, 1, "behind the refused one"), &Origin::new(0), 0).err();
-        assert_eq!(overtaking, Some(AppendError::OutOfOrder { sent: 1, expected: 0 }));
+        assert_eq!(overtaking, Some(AppendError::Early { sent: 1, expected: 0 }));
         let retried = partition.append(batch(1, 0, "refused"), &Origin::new(0), 0).unwrap();
         assert_eq!(retried.await.unwrap().base_offset, 1);
     });

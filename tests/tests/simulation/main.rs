@@ -17,4 +17,5 @@ mod repair;
 mod restore;
 mod rig;
 mod rolls;
+mod sequences;
 mod stragglers;

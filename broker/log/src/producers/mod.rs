@@ -1,10 +1,13 @@
 //! What a partition remembers of idempotent producers, so that it stores each of their batches once and in order.
 
+mod gaps;
+
 use std::collections::BTreeMap;
 
 use bytes::{Buf, BufMut, Bytes, TryGetError};
 use daybook_wire::Batch;
 
+pub(crate) use self::gaps::Gaps;
 use crate::error::AppendError;
 
 /// Clients keep at most this many batches in flight, and count on the broker to know them all.

@@ -82,7 +82,9 @@ impl Topic {
                 match partition.append(batch.clone(), &Origin::new(1000), self.now_ms()) {
                     Ok(appending) => in_flight.push((batch, appending)),
                     // A deposed owner has not seen the batches that its successor took.
-                    Err(AppendError::Unwritable(_) | AppendError::OutOfOrder { .. }) => break,
+                    Err(AppendError::Unwritable(_) | AppendError::Early { .. } | AppendError::OutOfOrder { .. }) => {
+                        break;
+                    }
                     Err(error) => panic!("producer {producer} of {} is refused {sequence}: {error}", self.log),
                 }
                 if random.u8(..3) == 0 {
