@@ -29,7 +29,8 @@ def until_terminated():
 def produce(bootstrap, topic, partitions, name, per_second, seed):
     """It never gives a record up, so any error is the cluster's."""
     settings = {"enable.idempotence": True, "message.timeout.ms": 0, "linger.ms": 10, "socket.timeout.ms": 10_000}
-    producer = Producer({"bootstrap.servers": bootstrap} | QUICK | settings)
+    # It logs each change of its epoch, after which no broker can recognize a record that is sent again.
+    producer = Producer({"bootstrap.servers": bootstrap, "debug": "eos"} | QUICK | settings)
     chance = random.Random(seed)
 
     def delivered(error, message):

@@ -84,7 +84,11 @@ impl Run {
             Fault::Kill(ref nodes) => nodes.iter().for_each(|&node| self.site.start(node)),
             Fault::Terminate(ref nodes) => {
                 for &node in nodes {
-                    self.await_end(node);
+                    match node.role {
+                        // A member that has no quorum may never end.
+                        Role::Etcd => self.site.kill(node),
+                        _ => self.await_end(node),
+                    }
                     self.site.start(node);
                 }
             }
@@ -141,7 +145,7 @@ impl Run {
 
     fn await_end(&mut self, node: Node) {
         let status = self.wait("an end", |run| run.site.reap(node).ok_or_else(|| format!("{node:?} still runs")));
-        // etcd always ends by the signal, and so does any program that has only just been started.
+        // A program that has only just been started has no handler yet.
         assert!(status.success() || status.signal() == Some(Signal::TERM.as_raw()), "{node:?} ended with {status}");
     }
 
