@@ -177,7 +177,8 @@ impl Effect {
                 Harm::Gap { from, until } => format!("{name}: no bookie has the offsets from {from} up to {until}"),
                 Harm::Tail { from } => format!("{name}: offsets from {from} on may be lost, and are then used again"),
                 Harm::Displaced { ledger, first, entries } => format!(
-                    "{name}: ledger {ledger}, with {entries} entries from offset {first}, is no part of the log and is deleted"
+                    "{name}: ledger {ledger}, with {entries} entries from offset {first}, is no part of the log and \
+                     is deleted"
                 ),
             }));
         }

@@ -1,7 +1,7 @@
 //! Noticing that the metadata store is not the one that this bookie has been following.
 //!
-//! - The bookie deletes a ledger, or writes a record, only while it trusts the store: it has heard from it just now, the
-//!   era is not frozen, and a [roll call](roll_call) has found a record for every ledger on the disks.
+//! - The bookie deletes a ledger, or writes a record, only while it trusts the store: it has heard from it just now,
+//!   the era is not frozen, and a [roll call](roll_call) has found a record for every ledger on the disks.
 //! - A store that has gone back in time is frozen, with this bookie as the witness. The bookie goes on serving, since a
 //!   restore has to hear it.
 //! - In a store that is empty or another cluster's nothing is written, and the process ends with the reason.
@@ -59,13 +59,13 @@ struct Sight {
 #[derive(Debug, thiserror::Error)]
 enum Replaced {
     #[error(
-        "it is empty, and this bookie belongs to cluster {0}. Nothing was deleted: see that the right etcd runs at that \
-         address, or run `daybook metadata restore FILE`"
+        "it is empty, and this bookie belongs to cluster {0}. Nothing was deleted: see that the right etcd runs at \
+         that address, or run `daybook metadata restore FILE`"
     )]
     Empty(ClusterId),
     #[error(
-        "it belongs to cluster {store}, and this bookie to cluster {ours}. Nothing was deleted: see that the right etcd \
-         runs at that address"
+        "it belongs to cluster {store}, and this bookie to cluster {ours}. Nothing was deleted: see that the right \
+         etcd runs at that address"
     )]
     Foreign { ours: ClusterId, store: ClusterId },
 }

@@ -2,10 +2,10 @@
 //!
 //! A freeze stops the cluster, so no race may look like a misfit. None does, since:
 //!
-//! - A record names a bookie before anything makes the ledger there, be it a first entry, a fence or a copy. So the disks
-//!   are read first, and the records after.
-//! - A bookie leaves a record only by its own hand, after it has deleted its copy, and it writes no record during a roll
-//!   call. Only a retired id is taken off by others.
+//! - A record names a bookie before anything makes the ledger there, be it a first entry, a fence or a copy. So the
+//!   disks are read first, and the records after.
+//! - A bookie leaves a record only by its own hand, after it has deleted its copy, and it writes no record during a
+//!   roll call. Only a retired id is taken off by others.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

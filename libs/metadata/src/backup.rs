@@ -1,6 +1,7 @@
 //! A copy of every lasting key as of one revision, and the file that holds it.
 //!
-//! The file is lines of JSON: a [`Head`], a [`Line`] for each key in order, and a [`Tail`] with a checksum of all before.
+//! The file is lines of JSON: a [`Head`], a [`Line`] for each key in order, and a [`Tail`] with a checksum of all
+//! before.
 
 use std::io::{self, BufRead, Read};
 
@@ -38,7 +39,8 @@ pub enum BackupError {
 #[derive(Debug, thiserror::Error)]
 pub enum BackupFileError {
     #[error(
-        "it was not written by `daybook metadata backup`. For a snapshot of etcd, restore it with etcd's tools, then run this with no FILE"
+        "it was not written by `daybook metadata backup`. For a snapshot of etcd, restore it with etcd's \
+         tools, then run this with no FILE"
     )]
     NotABackup,
     #[error("it has format {0}, and this release reads format {FORMAT}: run the release that wrote it")]

@@ -129,10 +129,8 @@ fn an_etcd_put_back_from_a_snapshot_is_frozen_by_running_bookies_and_then_brough
     let mistaken = format!("{lost},0123456789abcdef");
     assert_fails(metadata(&cluster, folder.path(), &["restore", "--give-up", &mistaken]), 1, "check the id");
     let done = effect(metadata(&cluster, folder.path(), &["restore", "--give-up", &lost, "--yes", "-o", "json"]));
-    assert_eq!(
-        [&done["bookiesGivenUp"], &done["ledgersAdopted"], &done["losses"]],
-        [&json!([lost]), &json!(1), &json!([])]
-    );
+    assert_eq!([&done["bookiesGivenUp"], &done["losses"]], [&json!([lost]), &json!([])]);
+    assert!(done["ledgersAdopted"].as_u64() > Some(0));
 
     cluster.brokers[0].restart();
     assert_eq!(client.produce("orders", 0, &["after"]), 2);

@@ -20,7 +20,8 @@ fn tombstone(topic: &Topic) -> Tombstone {
     Tombstone { name: topic.name.clone(), id: topic.id, partitions: topic.partitions }
 }
 
-/// Each of `written` is a topic, one of its partitions, and that partition's newest ledger. Also gives the keys written.
+/// Each of `written` is a topic, one of its partitions, and that partition's newest ledger. Also gives the keys
+/// written.
 fn catch_up(mut catalog: Catalog, written: &[(&Topic, i32, u64)]) -> (Vec<(Topic, TopicFate)>, Vec<String>) {
     let mut logs = BTreeMap::<_, RestoredLog>::new();
     for &(topic, index, ledger) in written {

@@ -1,8 +1,8 @@
 //! Which of the ledgers that claim a place in one log belong to it, and where each ends.
 //!
 //! The line is traced back from the newest ledger. A first note names the ledger before it and that one's end, which
-//! outweighs both an old record and the length of any copy: holders may keep entries past the end, and whole ledgers that
-//! were closed empty.
+//! outweighs both an old record and the length of any copy: holders may keep entries past the end, and whole ledgers
+//! that were closed empty.
 
 use std::collections::BTreeSet;
 
@@ -133,8 +133,9 @@ impl Candidate<'_> {
         };
         record.holders = copies.iter().map(|(holder, &entries)| (*holder, copy(holder, entries))).collect();
 
-        // A recovery asks only the members, and believes those that say they have nothing. That is wrong for a ledger that
-        // was closed and moved after the backup. Every copy is fenced by now, so the longest can stand in for them.
+        // A recovery asks only the members, and believes those that say they have nothing. That is wrong for a ledger
+        // that was closed and moved after the backup. Every copy is fenced by now, so the longest can stand in for
+        // them.
         let has_some = |member| heard.contains(member) && copies.get(member).is_some_and(|&it| it > EntryId::FIRST);
         let unmoved = record.ensemble.iter().all(has_some) && copies.len() == record.ensemble.len();
         if state == State::Open && !unmoved {

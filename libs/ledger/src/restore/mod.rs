@@ -1,12 +1,12 @@
 //! Bringing metadata that has gone back in time up to what the bookies hold.
 //!
-//! [`load`] fills an empty store from a backup. A [`Restore`] freezes the store, takes a [`Survey`] of every bookie, and
-//! applies the [`Plan`] that follows from it, which is a pure function.
+//! [`load`] fills an empty store from a backup. A [`Restore`] freezes the store, takes a [`Survey`] of every bookie,
+//! and applies the [`Plan`] that follows from it, which is a pure function.
 //!
-//! - Nothing is written but under a frozen era, and the last write thaws it. Each run writes the era anew, which shuts out
-//!   whatever an earlier run still has in flight.
-//! - A run keeps no progress. It works from the store and the disks as they are, and no bookie deletes before the thaw, so
-//!   a run that is killed at any step is simply made again.
+//! - Nothing is written but under a frozen era, and the last write thaws it. Each run writes the era anew, which shuts
+//!   out whatever an earlier run still has in flight.
+//! - A run keeps no progress. It works from the store and the disks as they are, and no bookie deletes before the thaw,
+//!   so a run that is killed at any step is simply made again.
 //! - Ledgers keep their ids. Those created afterwards belong to a generation that no bookie has heard of.
 //! - Whatever a bookie holds, or may be about to create, ends up with a record that names it.
 
@@ -41,7 +41,7 @@ pub enum RestoreError {
     Empty,
     #[error(
         "the backup is of cluster {backup}, but the metadata store holds cluster {store}: check --metadata and \
-         --metadata-prefix. If a server has founded that cluster on the emptied store, stop it and empty the store again"
+         --metadata-prefix. If a server has just founded that cluster, stop it and empty the store again"
     )]
     OtherCluster { backup: ClusterId, store: ClusterId },
     #[error(

@@ -13,8 +13,8 @@ use crate::registry::{self, Registration};
 
 /// Holds the records of the ledgers that a restore deletes, by id, since two of them may claim one key or none.
 const DROPPED: &str = "_dropped";
-/// An owner that writes nothing leaves no trace of its epoch, though clients remember it. So each generation's epochs start
-/// at a multiple of the first of these, and at least the second above any that is known.
+/// An owner that writes nothing leaves no trace of its epoch, though clients remember it. So each generation's epochs
+/// start at a multiple of the first of these, and at least the second above any that is known.
 const EPOCHS_PER_GENERATION: u32 = 1 << 20;
 const EPOCH_MARGIN: u32 = 1 << 16;
 /// Leaves a billion assignments below the largest epoch that a signed number holds.
@@ -157,8 +157,8 @@ impl Plan {
         })
     }
 
-    /// The bookies go first, so that a later run does not wait for one whose ledgers this run has written off. The chains
-    /// come next, since they remember the numbers and epochs of records that are about to go.
+    /// The bookies go first, so that a later run does not wait for one whose ledgers this run has written off. The
+    /// chains come next, since they remember the numbers and epochs of records that are about to go.
     pub(super) fn writes(&self) -> Vec<Write> {
         let mut txn = self.given_up.iter().fold(Txn::new(), |txn, bookie| txn.put(registry::key(bookie.id), bookie));
         txn = self.chains().fold(txn, |txn, (log, chain)| txn.put(chain::key(log), &chain));
@@ -181,8 +181,8 @@ fn order_drops(survey: &Survey, wanted: &mut BTreeMap<LedgerId, (String, Record)
     let named = survey.records.iter().flat_map(|ledger| ledger.record.holders.keys().map(|holder| (ledger.id, holder)));
     let found =
         survey.found.iter().flat_map(|(id, it)| it.copies.keys().chain(&it.impostors).map(|holder| (*id, holder)));
-    // Dropping this ledger, which never was, takes each horizon into the new generation. From then on no writer from before
-    // the restore can create a ledger, and a later restore finds that the generation has been used.
+    // Dropping this ledger, which never was, takes each horizon into the new generation. From then on no writer from
+    // before the restore can create a ledger, and a later restore finds that the generation has been used.
     let threshold = survey.heard.iter().map(|bookie| (LedgerId::at(survey.generation, Revision::ABSENT), bookie));
     for (id, holder) in named.chain(found).chain(threshold).filter(|(_, holder)| survey.heard.contains(holder)) {
         let (_, record) = wanted.entry(id).or_insert_with(|| (record::key(&LogId::new(DROPPED), id.0), deleted(id)));

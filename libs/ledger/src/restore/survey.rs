@@ -204,7 +204,8 @@ impl Survey {
     }
 }
 
-/// Adds to `holdings` until they are all that the bookie has. Returns the latest generation that its horizon has reached.
+/// Adds to `holdings` until they are all that the bookie has. Returns the latest generation that its horizon has
+/// reached.
 async fn hear(client: &Client, bookie: BookieId, holdings: &mut Holdings) -> Result<Generation, CallError> {
     let remote = client.0.pool.get(bookie).ok_or(CallError::Down)?;
     loop {

@@ -190,7 +190,8 @@ impl State {
             lease.keys.insert(key.clone());
         }
         let created = before.as_ref().map_or(revision, |item| item.created);
-        let item = Item { key: key.clone(), value: value.clone(), created, modified: revision, leased: lease.is_some() };
+        let item =
+            Item { key: key.clone(), value: value.clone(), created, modified: revision, leased: lease.is_some() };
         let entry = Entry { item, lease: *lease };
         self.entries.insert(key.clone().into(), entry.clone());
         Some(Edit { key: key.clone(), before, after: Some(entry) })
