@@ -72,6 +72,12 @@ pub(super) fn verify(
             }
             found.push((ledger, run));
         }
+        // They are named with their file, which is enough.
+        for &(ledger, id) in &sifted.bad {
+            if let Some(promises) = &mut promises {
+                promises.unmet.strike(ledger, id..id.next());
+            }
+        }
         let entries = merge(sifted.bad.iter().map(|&(ledger, id)| (ledger, id..id.next())));
         damage.extend(sifted.flaw.map(|problem| Damage { path, problem, entries }));
     }
@@ -84,7 +90,7 @@ pub(super) fn verify(
         ledgers.extend(catalog.ledgers.iter().map(|(id, held)| (*id, (0, Some(held.fenced)))));
         let entries = merge(unmet.runs());
         if bookie.whole && !entries.is_empty() {
-            let problem = "this journal has promised entries that are in no file, or only in a damaged one".into();
+            let problem = "this journal has promised entries that are found in no file".into();
             damage.push(Damage { path: folder.into(), problem, entries });
         }
     }

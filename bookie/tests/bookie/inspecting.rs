@@ -74,7 +74,7 @@ async fn it_names_each_damaged_file_and_entry() {
     assert_eq!(named(&inspection, &other_log), run(ledger, 12, 12));
     assert_eq!(named(&inspection, &journal), run(ledger, 18, 18));
     assert_eq!(named(&inspection, &index), []);
-    assert_eq!(inspection.bookies[0].ledgers[0].entries, 17);
+    assert_eq!((inspection.damage.len(), inspection.bookies[0].ledgers[0].entries), (4, 17));
 }
 
 #[tokio::test(start_paused = true)]
