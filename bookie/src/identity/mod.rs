@@ -19,7 +19,7 @@ use daybook_metadata::ClusterId;
 
 use crate::config::Config;
 use crate::directory::{Directories, Directory};
-use crate::disk::{Disk, SharedDisk};
+use crate::disk::{Caching, Disk, Mode, SharedDisk};
 use crate::error::{DiskError, Doing, StartError};
 use crate::journal::{self, ReplayError, Replayed};
 use crate::metrics;
@@ -55,6 +55,7 @@ impl Survey {
     ) -> Result<Claim, StartError> {
         let (Incumbent { id, former, parts: old_parts, .. }, replayed) = self.keep_or_replace(&**disk, random)?;
         self.create_folders(&**disk, id)?;
+        self.remove_false_starts(&**disk, |other| other == id || former.contains(&other))?;
 
         let mut directories = Directories::new(config);
         let (mut journals, mut labels) = (Vec::new(), Vec::new());
@@ -146,6 +147,32 @@ impl Survey {
         self.sites.iter().try_for_each(|site| disk.sync_directory(&site.path).doing("sync", &site.path))?;
         Ok(())
     }
+
+    /// A start that ended before its first label has left folders for an id that nothing names, with no record in them.
+    fn remove_false_starts(&self, disk: &dyn Disk, is_known: impl Fn(BookieId) -> bool) -> Result<(), DiskError> {
+        for site in &self.sites {
+            for name in disk.list(&site.path).doing("list", &site.path)? {
+                let folder = site.path.join(&name);
+                let stray = folder_id(&name).is_some_and(|id| !is_known(id));
+                let Some(files) = stray.then(|| disk.list(&folder).ok()).flatten() else { continue };
+                let is_empty =
+                    |file| disk.open(&folder.join(file), Mode::Read, Caching::Cached)?.length().map(|n| n == 0);
+                if files
+                    .iter()
+                    .all(|file| file.starts_with(journal::CHECKPOINT_FILE) || is_empty(file).unwrap_or(false))
+                {
+                    files.iter().try_for_each(|file| disk.remove(&folder.join(file))).doing("empty", &folder)?;
+                    disk.remove_directory(&folder).doing("remove", &folder)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The id that a folder is named for.
+pub(crate) fn folder_id(name: &str) -> Option<BookieId> {
+    BookieId::try_from(name.to_owned()).ok().filter(|id| id.to_string() == name)
 }
 
 /// A directory that we may not open, or that cannot be written, is not one in which we have made anything.

@@ -67,7 +67,7 @@ impl Site {
         let expected = |name: &String| {
             name == "lost+found"
                 || name.strip_suffix(UNFINISHED) == Some(label::FILE)
-                || BookieId::try_from(name.clone()).is_ok_and(|id| id.to_string() == *name)
+                || super::folder_id(name).is_some()
                 || configured.iter().any(|other| other.starts_with(self.path.join(name)))
         };
         match names.into_iter().find(|name| !expected(name)) {

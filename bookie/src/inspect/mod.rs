@@ -14,7 +14,7 @@ use crate::disk::{Disk, Lock};
 use crate::error::{DiskError, Doing};
 use crate::format::FORMAT;
 use crate::format::envelope::Unreadable;
-use crate::identity::{LABEL_FILE, Label, Role};
+use crate::identity::{LABEL_FILE, Label, Role, folder_id};
 use files::Folder;
 pub use report::{Damage, EntryRun, InspectedBookie, InspectedDirectory, InspectedLedger, Inspection};
 
@@ -95,9 +95,8 @@ fn find(
     depth: usize,
     sites: &mut Vec<Site>,
 ) -> Result<(), InspectError> {
-    let as_id = |name: &String| BookieId::try_from(name.clone()).ok().filter(|id| id.to_string() == *name);
     if let Some(bytes) = read_file(disk, &path.join(LABEL_FILE))? {
-        let folders: Vec<_> = names.iter().filter_map(as_id).collect();
+        let folders: Vec<_> = names.iter().filter_map(|name| folder_id(name)).collect();
         let label = match Label::decode(&bytes) {
             Ok(label) => Some(label),
             Err(Unreadable::Format(found)) => return Err(InspectError::Format { path: path.join(LABEL_FILE), found }),
@@ -112,7 +111,7 @@ fn find(
             sites.push(Site { path: path.into(), label, folders, _lock });
         }
     }
-    for below in names.iter().filter(|name| depth > 0 && *name != "lost+found" && as_id(name).is_none()) {
+    for below in names.iter().filter(|name| depth > 0 && *name != "lost+found" && folder_id(name).is_none()) {
         let below = path.join(below);
         match disk.list(&below) {
             Err(error) if matches!(error.kind(), ErrorKind::NotADirectory | ErrorKind::NotFound) => {}

@@ -6,7 +6,7 @@ use crate::format::envelope::{self, Unreadable};
 use crate::format::{JournalId, LogName, Salt, Sequence, Span};
 use crate::storage::Catalog;
 
-pub(super) const FILE: &str = "checkpoint";
+pub(crate) const FILE: &str = "checkpoint";
 const MAGIC: &[u8; 8] = b"DAYBOOKC";
 
 pub(super) fn encode(next: LogName, catalog: &Catalog) -> Vec<u8> {

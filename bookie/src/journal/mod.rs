@@ -30,6 +30,7 @@ use crate::scrub::Scrubber;
 use crate::storage::{Catalog, Collector, Inventory, LogFile, Shelf, Storage};
 use appender::Appender;
 pub(crate) use batch::{Batch, Reply};
+pub(crate) use checkpoint::FILE as CHECKPOINT_FILE;
 use commit::{Active, Committer};
 use replay::Unsealed;
 pub(crate) use replay::{ReplayError, Replayed, replay};

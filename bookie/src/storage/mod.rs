@@ -58,7 +58,12 @@ pub(crate) struct Storage {
 
 impl Storage {
     pub(crate) fn new(directories: Directories, cache_bytes: usize) -> Arc<Self> {
-        Arc::new(Self { directories, pages: PageCache::new(cache_bytes), losses_changed: watch::Sender::new(()), rejoining: false.into() })
+        Arc::new(Self {
+            directories,
+            pages: PageCache::new(cache_bytes),
+            losses_changed: watch::Sender::new(()),
+            rejoining: false.into(),
+        })
     }
 
     /// Fires when a shelf has taken stock, or has fewer losses.
@@ -129,7 +134,13 @@ struct Contents {
 impl Shelf {
     pub(crate) fn new(storage: Arc<Storage>, catalog: Catalog, files: Vec<Arc<LogFile>>) -> Arc<Self> {
         let contents = Contents { catalog, files: Arc::new(files), deaths: None, losses: None };
-        Arc::new(Self { storage, contents: contents.into(), changed: Notify::new(), pressed: Notify::new(), damage_found: Notify::new() })
+        Arc::new(Self {
+            storage,
+            contents: contents.into(),
+            changed: Notify::new(),
+            pressed: Notify::new(),
+            damage_found: Notify::new(),
+        })
     }
 
     pub(crate) fn with_catalog<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {

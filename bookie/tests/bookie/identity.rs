@@ -174,7 +174,11 @@ async fn a_first_start_may_be_cut_short_at_any_step() {
             rig.disk.cut_power_after(step);
             finished = rig.try_start().await.is_ok();
             rig.disk.heal();
-            rig.start().await.write(A, 0..1, 100).await;
+            let mut peer = rig.start().await;
+            settle().await;
+            let ours = Path::new(JOURNAL).join(rig.id().to_string());
+            assert!(rig.files("journal").iter().all(|file| file.starts_with(&ours)), "step {step} has left files");
+            peer.write(A, 0..1, 100).await;
             rig.reboot().await.check(A, 0..1, 100).await;
             assert_eq!(rig.registrations().await.len(), 1);
         }
