@@ -160,3 +160,26 @@ async fn a_journal_on_its_own_device_is_copied_out_unless_it_is_damaged() {
     assert!(rig.files("journal").contains(&damaged));
     rig.reboot().await.check(KEPT, 2..30, 7000).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_a_file_for_each_ledger_a_deletion_frees_all_its_space_without_copying() {
+    let mut rig = Rig::new(1);
+    rig.config.file_per_ledger = true;
+    let mut peer = rig.start().await;
+    let (doomed, kept) = (rig.open_ledger(rig.id()).await, rig.open_ledger(rig.id()).await);
+    peer.interleave(&[doomed.id, kept.id], 0..22, 7000).await;
+    settle().await;
+    let of = |rig: &Rig, ledger: LedgerId| {
+        let suffix = format!("-{:016x}.log", ledger.0);
+        rig.files("log").iter().filter(|file| file.to_str().unwrap().ends_with(&suffix)).count()
+    };
+    assert_eq!((rig.files("log").len(), of(&rig, doomed.id), of(&rig, kept.id)), (10, 5, 5));
+    let mut peer = rig.reboot().await;
+    peer.check(doomed.id, 0..22, 7000).await;
+
+    let before = rig.disk.counts().bytes_written;
+    rig.delete(&doomed).await;
+    assert_eq!((rig.files("log").len(), of(&rig, kept.id)), (5, 5));
+    assert!(rig.disk.counts().bytes_written - before < 5 * 4096);
+    peer.check(kept.id, 0..22, 7000).await;
+}

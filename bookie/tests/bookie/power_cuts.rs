@@ -202,6 +202,33 @@ async fn checkpoints_and_collection_survive_a_power_cut_at_each_step() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn splitting_a_file_by_ledger_survives_a_power_cut_at_each_step() {
+    let mut before = Trial::start(Rig::new(1)).await;
+    let ledgers = [before.open(9000).await, before.open(9000).await, before.open(100).await];
+    before.add(&ledgers, 4).await;
+    settle().await;
+    before.rig.stop().await;
+    before.rig.config.file_per_ledger = true;
+    for step in 0.. {
+        println!("power cut after {step} operations");
+        let mut rig = before.rig.duplicate(step);
+        rig.try_start().await.unwrap();
+        rig.disk.cut_power_after(step);
+        settle().await;
+        let finished = rig.files("log").len() == ledgers.len() && rig.files("index").len() == ledgers.len();
+        // Whatever the cut has left must also do for a bookie that splits no more.
+        rig.config.file_per_ledger = false;
+        let mut peer = rig.reboot().await;
+        for ledger in ledgers {
+            peer.check(ledger, 0..4, before.model[&ledger].bytes).await;
+        }
+        if finished && rig.files("log").len() == ledgers.len() {
+            break;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_restart_relies_on_no_name_that_a_process_killed_at_any_step_left_unsynced() {
     for step in 0.. {
         println!("killed after {step} operations");
@@ -241,6 +268,12 @@ async fn random_trial(seed: u64) -> Trial {
     rig.config.file_entries = random.usize(5..200);
     let mut trial = Trial::start(rig).await;
     for _ in 0..8 {
+        trial.rig.config.file_per_ledger = random.u8(..3) == 0;
+        trial.rig.disk.vacate("/");
+        if random.u8(..3) == 0 {
+            // Above the warning threshold, and far from full.
+            trial.rig.disk.fill("/", trial.rig.disk.free_bytes("/") / 100 * 8);
+        }
         let (crash, after) = (random.u8(..4), random.u64(..250));
         match crash {
             0 => {}
