@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What tests/failover and tests/faults share.
+# What tests/failover, tests/faults and tests/restart share.
 
 # run_against_a_release_build TEST: only the servers need to be fast, so the test itself is a debug build.
 run_against_a_release_build() {
