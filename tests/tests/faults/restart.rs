@@ -37,7 +37,7 @@ fn restarts_are_measured() {
         let lacking = ((gigabytes * 1e9) as u64).saturating_sub(held_bytes(&data));
         produce(broker, &request, lacking.div_ceil(PARTITIONS as u64 * VALUE_BYTES as u64));
         // Space is reserved an eighth ahead, so a file that has just reached this length is nearly full.
-        while !matches!(lengths(&data.join("journal"), "journal")[..], [0, JOURNAL_FILE_BYTES..]) {
+        while !matches!(lengths(&data.join("journal"), "journal")[..], [0, active] if active >= JOURNAL_FILE_BYTES) {
             produce(broker, &request, 1);
         }
         for _ in 0..KILLS {
