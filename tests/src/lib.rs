@@ -23,4 +23,4 @@ pub use process::Process;
 pub use rustix::process::Signal;
 pub use server::{Server, http_get, try_http};
 pub use small_disk::SmallDisk;
-pub use wait::{PATIENCE, eventually, wait_until};
+pub use wait::{PATIENCE, eventually, eventually_within, wait_until};

@@ -9,8 +9,13 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Tries until it succeeds. If it never does, the test fails with the last error.
 #[track_caller]
-pub fn eventually<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+pub fn eventually<T, E: Debug>(what: &str, attempt: impl FnMut() -> Result<T, E>) -> T {
+    eventually_within(PATIENCE, what, attempt)
+}
+
+#[track_caller]
+pub fn eventually_within<T, E: Debug>(limit: Duration, what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let deadline = Instant::now() + limit;
     loop {
         match attempt() {
             Ok(value) => return value,

@@ -119,13 +119,19 @@ impl Run {
         self.stop(Role::Consumer);
         self.await_full_copies(None);
 
-        // A ledger that is left open needs more than one copy to be recovered.
         self.stop(Role::Broker);
+        Role::Broker.nodes().for_each(|node| self.site.start(node));
+        self.await_servers();
+        // Brokers that stop together may leave a ledger open, and one copy is too few to recover that.
+        for (topic, partition) in (0..PARTITIONS as i32).map(|index| (TOPIC, index)).chain([("__consumer_offsets", 0)])
+        {
+            self.site.client().leader(topic, partition);
+        }
         let ledgers = self.await_full_copies(None);
         let gone = random.choose_multiple(Role::Bookie.nodes(), 2);
         self.remark(&format!("everything is read without {gone:?}"));
         gone.into_iter().for_each(|bookie| self.site.kill(bookie));
-        Role::Broker.nodes().chain(Role::Scanner.nodes()).for_each(|node| self.site.start(node));
+        Role::Scanner.nodes().for_each(|node| self.site.start(node));
         Role::Scanner.nodes().for_each(|node| self.await_end(node));
 
         assert_eq!(self.checker().finish(), Ok(()));
