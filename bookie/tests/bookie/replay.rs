@@ -7,7 +7,7 @@ use daybook_ledger::protocol::{Refusal, Seek};
 use daybook_ledger::{BookieId, EntryId, Header, LedgerId};
 
 use crate::peer::{adds, entry, fenced, open};
-use crate::rig::{INDEX, JOURNAL, LEDGERS, Rig, settle};
+use crate::rig::{INDEX, LEDGERS, Rig, settle};
 
 const A: LedgerId = LedgerId(1000);
 const B: LedgerId = LedgerId(1001);
