@@ -7,6 +7,7 @@ use daybook_ledger::{LogId, Position};
 use daybook_log::{AppendError, Origin, Partition, PartitionConfig, ReadLimit};
 use daybook_wire::{Batch, BatchBuilder};
 use fastrand::Rng;
+use futures_util::future::join_all;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
@@ -104,7 +105,9 @@ impl Topic {
     async fn consume(self: Arc<Self>, mut random: Rng) {
         loop {
             let partition = self.find_owner(500, &mut random).await;
-            self.confirm(&partition).await;
+            let instances = self.instances.lock().unwrap().clone();
+            within(100, &mut join_all(instances.iter().flatten().map(|instance| self.confirm(instance)))).await;
+            drop(instances);
             let offsets = partition.offsets();
             let recent = offsets.start.max(offsets.high_watermark - 3);
             let from = pick(&mut random, [offsets.start, recent]);

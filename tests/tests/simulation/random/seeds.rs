@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use crate::rig::attempt;
 
 const DEFAULT_SEEDS: Range<u64> = 0..12;
+const PROGRESS_SEEDS: u64 = 500;
 
 /// How often each thing happened, which shows that a clean run was not an idle one.
 #[derive(Default)]
@@ -47,6 +48,9 @@ pub(super) fn run_all(run: impl AsyncFn(u64) -> Tally) {
 
     let (mut done, mut tally, mut failures) = (seeds.start..seeds.start, Tally::default(), Vec::new());
     for seed in seeds.take_while(|_| began.elapsed() < limit) {
+        if seed % PROGRESS_SEEDS == 0 {
+            println!("at seed {seed}, after {} s", began.elapsed().as_secs());
+        }
         done.end += 1;
         match attempt(run(seed)) {
             Ok(more) => tally.add(more),

@@ -70,15 +70,17 @@ pub(super) const WEIGHTS: [(Fault, usize); 24] = [
 ];
 
 impl Chaos {
-    pub(super) async fn inflict(&mut self, fault: Fault, aim: Aim) {
-        let Some(steps) = self.steps(fault, aim) else { return };
+    /// Returns false, and does nothing, if the cluster could not bear it.
+    pub(super) async fn inflict(&mut self, fault: Fault, aim: Aim) -> bool {
+        let Some(steps) = self.steps(fault, aim) else { return false };
         self.tell(format!("faults: {fault:?}"));
         for (delay, action) in steps {
             if delay == 0 { self.cluster.act(action).await } else { self.cluster.schedule(delay, action) }
         }
+        true
     }
 
-    /// Each with its delay. None if the cluster could not bear the fault.
+    /// Each with its delay.
     fn steps(&mut self, fault: Fault, aim: Aim) -> Option<Vec<(u64, Action)>> {
         let Aim { place, broker, bookie, node, successor, .. } = aim;
         let longest = pick(&mut self.random, [30, 300, 1_000, self.longest]);

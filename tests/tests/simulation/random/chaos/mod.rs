@@ -47,7 +47,7 @@ impl Chaos {
         self.cluster
     }
 
-    /// Waits a while, or for a moment that matters, and then does up to three things in quick succession.
+    /// Waits a while, or for a moment that matters, and then strikes.
     pub(super) async fn strike(&mut self) {
         let calm = if self.random.u8(..20) == 0 { 4_000 } else { 400 };
         self.wait(0..calm).await;
@@ -56,8 +56,13 @@ impl Chaos {
             1..=3 => None,
             _ => self.provoke().await,
         };
+        self.burst(scene.as_ref()).await;
+    }
+
+    /// Up to three faults in quick succession.
+    async fn burst(&mut self, scene: Option<&Scene>) {
         for _ in 0..pick(&mut self.random, [1, 1, 2, 3]) {
-            let (fault, aim) = (self.faults[self.random.usize(..self.faults.len())], self.aim(scene.as_ref()));
+            let (fault, aim) = (self.faults[self.random.usize(..self.faults.len())], self.aim(scene));
             self.inflict(fault, aim).await;
             if self.random.bool() {
                 self.wait(0..6).await;
@@ -70,7 +75,7 @@ impl Chaos {
         let moment = pick(&mut self.random, Moment::ALL);
         let cause = match moment {
             Moment::Fencing | Moment::Fenced | Moment::Filling | Moment::Recovering => Some(Fault::Takeover),
-            Moment::Repairing | Moment::Dropping => Some(Fault::OtherCopies),
+            Moment::Repairing | Moment::Dropping => Some(pick(&mut self.random, [Fault::OtherCopies, Fault::Drain])),
             _ => None,
         };
         let aim = self.aim(None);

@@ -6,18 +6,32 @@ use super::{Aim, Chaos, Fault};
 use crate::random::actions::{Action, Node};
 use crate::random::ambush::Moment;
 use crate::random::shape::{BROKERS, pick};
-use crate::rig::Path;
+use crate::rig::{Mishap, Path};
 
 #[derive(Clone, Copy, Debug)]
 enum Plot {
     LoneTail,
     RivalRecoveries,
+    UnheardRoll,
     SecondThoughts,
+    SecondWound,
 }
+
+const PLOTS: [Plot; 7] = [
+    Plot::LoneTail,
+    Plot::LoneTail,
+    Plot::RivalRecoveries,
+    Plot::RivalRecoveries,
+    Plot::UnheardRoll,
+    Plot::SecondThoughts,
+    Plot::SecondWound,
+];
+/// How many strikes at repair a second wound waits through, for the first to heal.
+const CONVALESCENCE: usize = 15;
 
 impl Chaos {
     pub(super) async fn plot(&mut self) {
-        let plot = pick(&mut self.random, [Plot::LoneTail, Plot::RivalRecoveries, Plot::SecondThoughts]);
+        let plot = pick(&mut self.random, PLOTS);
         let scene = self.ambush(Moment::Adding, None).await;
         let aim = self.aim(scene.as_ref());
         let Some(members) = self.members(aim) else { return };
@@ -25,6 +39,8 @@ impl Chaos {
         match plot {
             Plot::LoneTail => self.lone_tail(aim, &members).await,
             Plot::RivalRecoveries => self.rival_recoveries(aim, &members).await,
+            Plot::UnheardRoll => self.unheard_roll(aim).await,
+            Plot::SecondWound => self.second_wound(aim, &members).await,
             Plot::SecondThoughts => self.second_thoughts(aim).await,
         }
     }
@@ -69,6 +85,17 @@ impl Chaos {
         self.inflict(Fault::Takeover, Aim { successor: second, ..aim }).await;
     }
 
+    /// A roll lands, and its writer has yet to find that out when the log moves on.
+    async fn unheard_roll(&mut self, aim: Aim) {
+        let Some(scene) = self.ambush(Moment::Rolling, Some((Fault::OtherCopies, aim))).await else { return };
+        let Some(writer) = scene.node.as_ref().and_then(|name| self.cluster.node(name)) else { return };
+        let retries = std::iter::repeat_n(Mishap::RequestLost, self.random.usize(10..40));
+        self.cluster.act(Action::Mishaps(writer, [Mishap::AnswerLost].into_iter().chain(retries).collect())).await;
+        self.wait(5..200).await;
+        let aim = self.aim(Some(&scene));
+        self.inflict(Fault::Takeover, aim).await;
+    }
+
     /// Copies are given up, and wanted again before a holder has heard of it.
     async fn second_thoughts(&mut self, Aim { place, bookie, .. }: Aim) {
         let (shape, away) = (self.cluster.shape, |away| Action::StoreAway(Node::Bookie(bookie), away));
@@ -78,6 +105,26 @@ impl Chaos {
         self.cluster
             .schedule(self.random.u64(500..1500), Action::SetCopies { place, copies: shape.most_copies, minimum });
         self.cluster.schedule(self.random.u64(1000..3000), away(false));
+    }
+
+    /// One member is wounded, its repair is harried, and another is wounded as soon as the copies can bear it.
+    async fn second_wound(&mut self, aim: Aim, members: &[usize]) {
+        let [first, second, ..] = *members else { return };
+        let mut harm = || pick(&mut self.random, [Fault::Wipe, Fault::Rot, Fault::Retirement]);
+        let harms = [harm(), harm()];
+        if !self.inflict(harms[0], Aim { bookie: first, ..aim }).await {
+            return;
+        }
+        for _ in 0..CONVALESCENCE {
+            if self.inflict(harms[1], Aim { bookie: second, ..aim }).await {
+                return;
+            }
+            let moment = pick(&mut self.random, [Moment::Repairing, Moment::Reporting]);
+            if let Some(scene) = self.ambush(moment, None).await {
+                self.burst(Some(&scene)).await;
+                self.wait(0..1000).await;
+            }
+        }
     }
 
     /// For a while.

@@ -34,10 +34,9 @@ fn rewritten(truth: &Truth, by: &str, ledger: LedgerId, record: &Record) {
                 let gone = retired || (home && (was == Copy::Drop || truth.harmed.contains(&id)));
                 assert!(gone, "{by} takes {id} off ledger {ledger}, and nothing will tell it to drop its copy");
             }
-            (_, Some(Copy::Drop)) if record.state != State::Deleted && !truth.harmed.contains(&id) => {
+            (_, Some(Copy::Drop)) if record.state != State::Deleted => {
                 let left = record.holders.values().filter(|&&copy| copy == Copy::Complete).count();
-                let promised = truth.holder(ledger, id).reach.0 > 0 || was == Copy::Complete;
-                assert!(left >= record.minimum_copies || !promised, "{by} leaves ledger {ledger} with {left} copies");
+                assert!(left >= record.copies, "{by} leaves ledger {ledger} with {left} copies");
             }
             (_, Some(_)) => {}
         }
