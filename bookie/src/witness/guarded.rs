@@ -8,7 +8,6 @@ use daybook_ledger::{era, record, registry};
 use daybook_metadata::{
     Changes, Error, Guard, KeyRange, LeaseId, Outcome, Page, Revision, SharedStore, Store, Txn, Watch, Write,
 };
-use tokio::sync::watch;
 
 use super::{Standing, Witness};
 
@@ -17,7 +16,6 @@ struct Guarded(Arc<Witness>);
 struct Breakable {
     witness: Arc<Witness>,
     watch: Box<dyn Watch>,
-    standing: watch::Receiver<Standing>,
     breaks: u64,
 }
 
@@ -56,9 +54,8 @@ impl Store for Guarded {
     }
 
     fn watch(&self, prefix: &str, after: Revision) -> Box<dyn Watch> {
-        let standing = self.0.standing.subscribe();
-        let breaks = standing.borrow().breaks;
-        Box::new(Breakable { witness: self.0.clone(), watch: self.0.store.watch(prefix, after), standing, breaks })
+        let breaks = self.0.standing().breaks;
+        Box::new(Breakable { witness: self.0.clone(), watch: self.0.store.watch(prefix, after), breaks })
     }
 
     async fn grant(&self, ttl: Duration) -> Result<LeaseId, Error> {
@@ -77,10 +74,10 @@ impl Store for Guarded {
 #[async_trait]
 impl Watch for Breakable {
     async fn next(&mut self) -> Result<Changes, Error> {
-        let broken = async { self.standing.wait_for(|standing| standing.breaks != self.breaks).await.is_ok() };
+        let broken = self.witness.wait_for(|standing| (standing.breaks != self.breaks).then_some(()));
         tokio::select! {
             biased;
-            true = broken => Err(Error::Compacted),
+            () = broken => Err(Error::Compacted),
             changes = self.watch.next() => changes.inspect(|changes| self.witness.reach(changes.revision)),
         }
     }

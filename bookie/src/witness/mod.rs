@@ -17,7 +17,7 @@ use daybook_ledger::era::{self, Known};
 use daybook_ledger::registry;
 use daybook_metadata::{ClusterId, Error, Guard, KeyRange, Revision, SharedStore};
 use daybook_service::Health;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::storage::Shelf;
@@ -34,7 +34,9 @@ pub(crate) struct Witness {
     cluster: ClusterId,
     store: SharedStore,
     shelves: Arc<[Arc<Shelf>]>,
-    standing: watch::Sender<Standing>,
+    standing: Mutex<Standing>,
+    /// Not a `watch` channel, which wakes its waiters in a random order, so that no simulation would replay.
+    amended: Notify,
     /// The latest revision that a look or a watch has shown.
     reached: Mutex<Revision>,
 }
@@ -83,7 +85,8 @@ impl Standing {
 impl Witness {
     /// The bookie must have registered.
     pub(crate) fn new(me: BookieId, cluster: ClusterId, store: SharedStore, shelves: Arc<[Arc<Shelf>]>) -> Arc<Self> {
-        Arc::new(Self { me, cluster, store, shelves, standing: watch::Sender::default(), reached: Mutex::default() })
+        let (standing, amended, reached) = Default::default();
+        Arc::new(Self { me, cluster, store, shelves, standing, amended, reached })
     }
 
     /// Whether the records up to `followed` may be acted on by deleting. If not, ask again later.
@@ -95,16 +98,34 @@ impl Witness {
         let era = page.items.first().map_or(Revision::ABSENT, |item| item.modified);
         if !(era..=page.revision).contains(&followed) {
             // They are from before a restore, and are to be listed again.
-            self.standing.send_modify(|standing| standing.breaks += 1);
+            self.amend(|standing| standing.breaks += 1);
             return false;
         }
-        era == seen.era && page.revision >= reached && self.standing.borrow().trust().is_some()
+        era == seen.era && page.revision >= reached && self.standing().trust().is_some()
     }
 
     /// Gives a look or a roll call a moment to end.
     async fn settled(&self, sight: impl Fn(&Standing) -> Option<Sight>) -> Option<Sight> {
-        let mut standing = self.standing.subscribe();
-        timeout(LOOK_INTERVAL, standing.wait_for(|now| sight(now).is_some())).await.ok()?.ok()?.seen
+        timeout(LOOK_INTERVAL, self.wait_for(sight)).await.ok()
+    }
+
+    fn standing(&self) -> Standing {
+        *self.standing.lock().unwrap()
+    }
+
+    fn amend(&self, change: impl FnOnce(&mut Standing)) {
+        change(&mut self.standing.lock().unwrap());
+        self.amended.notify_waiters();
+    }
+
+    async fn wait_for<T>(&self, find: impl Fn(&Standing) -> Option<T>) -> T {
+        loop {
+            let amended = self.amended.notified();
+            if let Some(found) = find(&self.standing()) {
+                return found;
+            }
+            amended.await;
+        }
     }
 
     pub(crate) async fn run(self: Arc<Self>, health: Health) {
@@ -113,7 +134,7 @@ impl Witness {
             match self.look(&mut called).await {
                 Ok(None) => {}
                 Ok(Some(reason)) => {
-                    self.standing.send_modify(|standing| standing.seen = None);
+                    self.amend(|standing| standing.seen = None);
                     return health.fail("the metadata store", reason);
                 }
                 Err(error) if error.is_transient() => tracing::debug!(%error, "cannot check the metadata store"),
@@ -129,7 +150,7 @@ impl Witness {
 
     /// `called` is when the last roll call was.
     async fn look(&self, called: &mut Instant) -> Result<Option<Replaced>, Error> {
-        let Standing { seen, trusted, .. } = *self.standing.borrow();
+        let Standing { seen, trusted, .. } = self.standing();
         let reached = *self.reached.lock().unwrap();
         let keys = [ClusterId::KEY, &registry::key(self.me), era::KEY].map(KeyRange::key);
         let pages = self.store.ranges(&keys, 1).await?;
@@ -144,7 +165,7 @@ impl Witness {
         let new_era = seen.is_none_or(|seen| seen.era != known.revision);
         let continuous = |seen: Sight| seen.registered == registered && seen.at.elapsed() <= SUSPICIOUS_GAP;
         if went_back || seen.is_some_and(|seen| new_era || !continuous(seen)) {
-            self.standing.send_modify(|standing| (standing.trusted, standing.breaks) = (false, standing.breaks + 1));
+            self.amend(|standing| (standing.trusted, standing.breaks) = (false, standing.breaks + 1));
         }
 
         let trusted = if let Some(witness) = &known.era.frozen {
@@ -152,10 +173,10 @@ impl Witness {
                 tracing::error!("this bookie deletes and repairs nothing: {}", witness.explain());
             }
             false
-        } else if self.standing.borrow().trusted && called.elapsed() < ROLL_CALL_INTERVAL {
+        } else if self.standing().trusted && called.elapsed() < ROLL_CALL_INTERVAL {
             true
         } else {
-            self.standing.send_modify(|standing| standing.trusted = false);
+            self.amend(|standing| standing.trusted = false);
             let fits = self.check(&known, went_back, registered).await?;
             *called = Instant::now();
             fits
@@ -165,7 +186,7 @@ impl Witness {
         }
         self.reach(revision);
         let seen = Some(Sight { at: Instant::now(), era: known.revision, registered });
-        self.standing.send_modify(|standing| (standing.seen, standing.trusted) = (seen, trusted));
+        self.amend(|standing| (standing.seen, standing.trusted) = (seen, trusted));
         Ok(None)
     }
 

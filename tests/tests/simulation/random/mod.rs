@@ -47,7 +47,7 @@ fn one_seed_gives_one_trace() {
         run(world).await;
         trace.lines()
     };
-    for seed in seeds::given().unwrap_or(0..1) {
+    for seed in seeds::given().unwrap_or(0..2) {
         let (first, second) = (simulate(trace_of(seed)), simulate(trace_of(seed)));
         assert_eq!(first.iter().zip(&second).find(|(first, second)| first != second), None, "seed {seed}");
         assert_eq!(first.len(), second.len(), "seed {seed}");
