@@ -1,5 +1,6 @@
 //! What a takeover knows of producers, and what it reads to know it.
 
+use daybook_ledger::record::State;
 use daybook_log::{AppendError, Appending, Origin, Partition, PartitionConfig};
 use futures_util::future::try_join_all;
 
@@ -159,8 +160,10 @@ fn the_first_note_says_what_the_ledger_is() {
         let note = world.entry(0, ledgers[1].id, 0).await.unwrap().payload.joined();
         let description: serde_json::Value =
             serde_json::Deserializer::from_slice(&note[5..]).into_iter().next().unwrap().unwrap();
-        assert_eq!((&description["log"], &description["name"]), (&"log".into(), &"orders-0".into()));
+        assert_eq!((&description["key"], &description["name"]), (&ledgers[1].key.as_str().into(), &"orders-0".into()));
         assert_eq!(description["record"], serde_json::to_value(&ledgers[1].record).unwrap());
-        assert_eq!(description["previous"], serde_json::json!({"ledger": ledgers[0].id, "entries": 2, "end": 1}));
+        let State::Closed(extent) = ledgers[0].record.state else { panic!("the ledger before is open") };
+        assert_eq!((extent.entries.0, extent.end.0), (2, 1));
+        assert_eq!(description["previous"], serde_json::json!({"ledger": ledgers[0].id, "extent": extent}));
     });
 }
