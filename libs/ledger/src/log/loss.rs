@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use super::claim::{Claim, Lost};
 use super::{OpenError, recovery};
 use crate::chain::{self, Chain};
-use crate::client::{Client, Source};
+use crate::client::{Client, Presence, Source};
 use crate::entry::Header;
 use crate::ids::{BookieId, EntryId, LedgerId, LogId, Position};
 use crate::protocol::{Call, FRAME_TARGET_BYTES, Seek};
@@ -29,53 +29,54 @@ pub struct Loss {
     pub absent: Vec<BookieId>,
 }
 
+impl Loss {
+    fn of(ledger: &Ledger, answers: &Answers, kept: Extent) -> Self {
+        let until = if let State::Closed(extent) = ledger.record.state { Some(extent.end) } else { None };
+        let absent = holders(ledger).filter(|holder| !answers.contains_key(holder)).collect();
+        Self { ledger: ledger.id, from: kept.end, until, absent }
+    }
+
+    fn check_against(&self, accepted: &[Self]) -> Result<(), OpenError> {
+        let Self { ledger, from, .. } = *self;
+        if accepted.iter().any(|it| it.ledger == ledger && it.from <= from) {
+            return Ok(());
+        }
+        Err(OpenError::Unavailable(format!("ledger {ledger} would now be lost from {from} on, which was not accepted")))
+    }
+}
+
 /// How many entries each holder that answers has.
 type Answers = BTreeMap<BookieId, EntryId>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    Assess,
-    Force,
-}
 
 impl Client {
     /// What [`Self::force_close`] would give up now, in the order of the log. It changes nothing.
     pub async fn assess_loss(&self, log: &LogId) -> Result<Vec<Loss>, OpenError> {
-        self.settle(log, Mode::Assess).await
+        self.settle(log, None).await
     }
 
-    /// Ends each ledger that keeps the log from opening at the last entry that can be read, and takes out each whose
-    /// holders are all retired. A log that needs neither is left alone.
-    pub async fn force_close(&self, log: &LogId) -> Result<Vec<Loss>, OpenError> {
-        self.settle(log, Mode::Force).await
+    /// Ends each ledger that keeps the log from opening, or whose complete copies are all retired, at the last entry that
+    /// can be read. It stops at the first that would lose more than was `accepted`, as when a survivor has just gone away.
+    pub async fn force_close(&self, log: &LogId, accepted: &[Loss]) -> Result<Vec<Loss>, OpenError> {
+        self.settle(log, Some(accepted)).await
     }
 
-    async fn settle(&self, log: &LogId, mode: Mode) -> Result<Vec<Loss>, OpenError> {
+    async fn settle(&self, log: &LogId, accepted: Option<&[Loss]>) -> Result<Vec<Loss>, OpenError> {
         let item = self.0.store.get(&chain::key(log)).await.map_err(Lost::from)?.ok_or(Lost::Displaced)?;
         let epoch = Chain::decode(&item).map_err(|error| OpenError::Format(error.to_string()))?.value.epoch;
         let (mut claim, ledgers) = Claim::read(self, log.clone(), epoch).await?;
         let (mut losses, mut has_note) = (Vec::new(), false);
-        for mut ledger in ledgers.into_iter().rev() {
-            // A takeover reads only the last ledger. An earlier one is kept while any of its holders may return.
-            if has_note && holders(&ledger).any(|holder| self.0.pool.get(holder).is_some()) {
+        for ledger in ledgers.into_iter().rev() {
+            // A takeover reads only the last ledger, so an earlier one can wait for its holders.
+            if has_note && self.may_be_whole(&ledger) {
                 continue;
             }
-            let mut answers = self.ask_holders(&ledger, Call::Probe(ledger.id)).await;
+            let answers = self.ask_holders(&ledger, Call::Probe(ledger.id)).await;
             let mut kept = self.salvage(&ledger, &answers).await;
             if self.needs_force(&ledger, &answers, kept) {
-                if mode == Mode::Force {
-                    // Whatever its writer can still reach must not grow past the end that is chosen.
-                    answers = self.ask_holders(&ledger, Call::Fence(ledger.id)).await;
-                    kept = self.salvage(&ledger, &answers).await;
-                }
-                let until = if let State::Closed(extent) = ledger.record.state { Some(extent.end) } else { None };
-                let absent = holders(&ledger).filter(|holder| !answers.contains_key(holder)).collect();
-                let loss = Loss { ledger: ledger.id, from: kept.end, until, absent };
-                if mode == Mode::Force {
-                    let complete = answers.iter().filter(|&(_, &entries)| entries >= kept.entries);
-                    ledger.record.close(kept, complete.map(|(&holder, _)| holder));
-                    let end = claim.end().max(kept.end);
-                    recovery::write(&mut claim, &mut ledger, end).await?;
+                let mut loss = Loss::of(&ledger, &answers, kept);
+                if let Some(accepted) = accepted {
+                    loss.check_against(accepted)?;
+                    (loss, kept) = self.force(&mut claim, ledger, accepted).await?;
                     tracing::warn!(%log, ?loss, "a ledger was closed by force");
                 }
                 losses.push(loss);
@@ -84,6 +85,30 @@ impl Client {
         }
         losses.reverse();
         Ok(losses)
+    }
+
+    async fn force(
+        &self,
+        claim: &mut Claim,
+        mut ledger: Ledger,
+        accepted: &[Loss],
+    ) -> Result<(Loss, Extent), OpenError> {
+        // Whatever its writer can still reach must not grow past the end that is chosen.
+        let answers = self.ask_holders(&ledger, Call::Fence(ledger.id)).await;
+        let kept = self.salvage(&ledger, &answers).await;
+        let loss = Loss::of(&ledger, &answers, kept);
+        loss.check_against(accepted)?;
+        let complete = answers.iter().filter(|&(_, &entries)| entries >= kept.entries);
+        ledger.record.close(kept, complete.map(|(&holder, _)| holder));
+        recovery::write(claim, &mut ledger, claim.end().max(kept.end)).await?;
+        Ok((loss, kept))
+    }
+
+    /// Whether a holder that is not retired says that it has all of the ledger, or cannot be asked.
+    fn may_be_whole(&self, ledger: &Ledger) -> bool {
+        holders(ledger).filter_map(|holder| self.0.pool.get(holder)).any(|remote| {
+            ledger.record.holders[&remote.id] == Copy::Complete || matches!(remote.presence(), Presence::Away(_))
+        })
     }
 
     /// Whether a takeover, or a reader, would wait for bookies that do not answer.

@@ -104,15 +104,15 @@ impl<M: Machine> Log<M> {
     async fn look_elsewhere(&self, asked: &Source, position: Position, error: &Unreadable) -> Result<(), ReadError> {
         let key = self.readable()?.closed(asked.ledger()).map(|closed| closed.ledger.key.clone());
         let stored = match key {
-            Some(key) => self.shared.client.0.store.get(&key).await.ok(),
+            Some(key) => self.shared.client.0.rounds.read([KeyRange::key(&key)]).await.ok(),
             None => None,
         };
         let mut state = self.readable()?;
         if position < state.start() {
             return Err(ReadError::Trimmed);
         }
-        if let Some((stored, known)) = stored.zip(state.closed(asked.ledger())) {
-            match stored.and_then(|item| Closed::new(Ledger::decode(&item).ok()?)) {
+        if let Some(([stored], known)) = stored.zip(state.closed(asked.ledger())) {
+            match stored.items.first().and_then(|item| Closed::new(Ledger::decode(item).ok()?)) {
                 Some(closed) if closed.extent == known.extent => {
                     let moved = closed.source(&self.shared.client).reaches_beyond(asked);
                     state.update(closed.ledger);

@@ -101,7 +101,7 @@ impl Admin {
         if losses.iter().any(|loss| loss.until.is_none()) {
             self.cluster().reopen(partition).await?;
         }
-        let losses = self.bookies.force_close(&partition.log_id()).await?;
+        let losses = self.bookies.force_close(&partition.log_id(), &losses).await?;
         tracing::warn!(topic, partition = index, ?losses, "closed a partition by force");
         // A leader that has it open would go on looking for what is gone.
         self.cluster().reopen(partition).await?;
