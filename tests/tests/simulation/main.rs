@@ -4,7 +4,6 @@
 //! faults. The other modules each stage the faults that one group of rules exists for.
 
 mod commits;
-mod confirming;
 mod deletion;
 mod ensembles;
 mod leaks;
@@ -18,4 +17,5 @@ mod restore;
 mod rig;
 mod rolls;
 mod sequences;
+mod shared_calls;
 mod stragglers;

@@ -2,6 +2,7 @@
 
 mod dialer;
 mod link;
+mod merger;
 mod placement;
 mod pool;
 mod read_ahead;
@@ -19,6 +20,7 @@ use daybook_transport::SharedTransport;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::dialer::Dialer;
+use self::merger::Merger;
 use self::rounds::Rounds;
 use crate::protocol::Need;
 pub use link::CallError;
@@ -69,6 +71,7 @@ pub(crate) struct Shared {
     pub(crate) pool: Arc<Pool>,
     pub(crate) read_ahead: ReadAhead,
     pub(crate) rounds: Rounds,
+    pub(crate) merger: Merger,
     pub(crate) uncommitted_bytes: AtomicUsize,
     random: Mutex<fastrand::Rng>,
     _following: AbortOnDropHandle<()>,
@@ -89,6 +92,7 @@ impl Client {
             read_ahead: ReadAhead::new(config.read_ahead_bytes),
             config,
             rounds: Rounds::start(store.clone()),
+            merger: Merger::start(store.clone()),
             store,
             pool,
             uncommitted_bytes: AtomicUsize::new(0),

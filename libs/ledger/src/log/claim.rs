@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use daybook_metadata::{Error, Item, KeyRange, Outcome, Revision, SharedStore, Stored, Txn, Value};
+use daybook_metadata::{Error, Item, KeyRange, Outcome, Revision, Stored, Txn, Value};
 
 use crate::chain::{self, Chain};
 use crate::client::Client;
@@ -33,7 +33,7 @@ pub(super) enum Changed {
 }
 
 pub(super) struct Claim {
-    store: SharedStore,
+    client: Client,
     log: LogId,
     version: Revision,
     chain: Chain,
@@ -44,7 +44,7 @@ pub(super) struct Claim {
 impl Claim {
     /// Reads the chain, and its ledgers in order as of the same revision.
     pub(super) async fn read(client: &Client, log: LogId, epoch: Epoch) -> Result<(Self, Vec<Ledger>), Lost> {
-        let (store, prefix) = (client.0.store.clone(), record::prefix(&log));
+        let prefix = record::prefix(&log);
         let ranges = [KeyRange::key(era::KEY), KeyRange::key(&chain::key(&log)), KeyRange::prefix(&prefix)];
         let [era, chain, records] = client.0.rounds.read(ranges).await?;
         let era = era::Known::decode(era.items.first())?;
@@ -53,12 +53,12 @@ impl Claim {
         }
         let Stored { value: chain, modified: version, .. } = still_at(epoch, chain.items.first())?;
         let records = match records.more {
-            true => daybook_metadata::list(&*store, &prefix, Some(records.revision)).await?.items,
+            true => daybook_metadata::list(&*client.0.store, &prefix, Some(records.revision)).await?.items,
             false => records.items,
         };
         let mut ledgers = records.iter().map(Ledger::decode).collect::<Result<Vec<_>, _>>().map_err(Error::from)?;
         ledgers.retain(|ledger| ledger.record.state != State::Deleted);
-        Ok((Self { store, log, version, chain, era, random: client.random() }, ledgers))
+        Ok((Self { client: client.clone(), log, version, chain, era, random: client.random() }, ledgers))
     }
 
     /// Where the last closed ledger ends.
@@ -72,7 +72,7 @@ impl Claim {
 
     /// Asks once whether the chain is as this owner left it.
     pub(super) async fn check(&self) -> Result<(), Lost> {
-        let item = self.store.get(&chain::key(&self.log)).await?;
+        let item = self.client.0.store.get(&chain::key(&self.log)).await?;
         if item.is_some_and(|item| item.modified == self.version) { Ok(()) } else { Err(Lost::Displaced) }
     }
 
@@ -102,7 +102,11 @@ impl Claim {
             txn = txn.put(&opened_key, record);
         }
 
-        let revision = match patiently(|| self.store.transact(&txn)).await? {
+        let outcome = match open {
+            Some(_) => patiently(|| self.client.0.store.transact(&txn)).await?,
+            None => patiently(|| self.client.0.merger.transact(&txn)).await?,
+        };
+        let revision = match outcome {
             Outcome::Applied(revision) => revision,
             Outcome::Refused => match still_at(self.chain.epoch, self.get(&key).await?.as_ref())? {
                 found if found.modified == self.version => return self.explain_refusal().await,
@@ -118,14 +122,14 @@ impl Claim {
 
     /// Which other guard failed, when the chain's did not.
     async fn explain_refusal(&self) -> Result<Changed, Lost> {
-        match patiently(|| era::read(&*self.store)).await? {
+        match patiently(|| era::read(&*self.client.0.store)).await? {
             now if now == self.era => Ok(Changed::RecordMoved),
             now => Err(now.era.frozen.map_or(Lost::Displaced, Lost::Frozen)),
         }
     }
 
     async fn get(&self, key: &str) -> Result<Option<Item>, Error> {
-        patiently(|| self.store.get(key)).await
+        patiently(|| self.client.0.store.get(key)).await
     }
 }
 
