@@ -75,7 +75,9 @@ struct Effect {
 }
 
 pub(crate) fn run(verb: &MetadataVerb) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
+    // The question blocks this thread, and a bookie that comes up meanwhile is still to be noticed.
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    let runtime = runtime.map_err(Failure::failed)?;
     match verb {
         MetadataVerb::Backup(flags) => runtime.block_on(back_up(flags)),
         MetadataVerb::Restore(flags) => runtime.block_on(restore(flags)),
@@ -156,6 +158,16 @@ fn reminder(awaited: &[Awaited]) -> Vec<String> {
     awaited.iter().map(line).chain([advice.into()]).collect()
 }
 
+fn loss(name: &str, harm: &Harm) -> String {
+    match harm {
+        Harm::Gap { from, until } => format!("{name}: no bookie has the offsets from {from} up to {until}"),
+        Harm::Tail { from } => format!("{name}: offsets from {from} on may be lost, and are then used again"),
+        Harm::Displaced { ledger, first, entries } => format!(
+            "{name}: ledger {ledger}, with {entries} entries from offset {first}, is no part of the log and is deleted"
+        ),
+    }
+}
+
 impl Effect {
     fn of(restoration: &Restoration) -> Self {
         let Restoration { cluster, plan, topics, .. } = restoration;
@@ -173,15 +185,9 @@ impl Effect {
             effect.ledgers_kept += log.ledgers;
             effect.ledgers_adopted += log.adopted;
             effect.records_dropped += log.dropped;
-            effect.losses.extend(log.harms.iter().rev().map(|harm| match harm {
-                Harm::Gap { from, until } => format!("{name}: no bookie has the offsets from {from} up to {until}"),
-                Harm::Tail { from } => format!("{name}: offsets from {from} on may be lost, and are then used again"),
-                Harm::Displaced { ledger, first, entries } => format!(
-                    "{name}: ledger {ledger}, with {entries} entries from offset {first}, is no part of the log and \
-                     is deleted"
-                ),
-            }));
+            effect.losses.extend(log.harms.iter().rev().map(|harm| loss(&name, harm)));
         }
+        effect.losses.extend(plan.rivals.iter().map(|(name, harm)| loss(name, harm)));
         let undescribed = |ledger| format!("ledger {ledger} has no first note that can be read, and is deleted");
         effect.losses.extend(plan.undescribed.iter().map(undescribed));
         effect

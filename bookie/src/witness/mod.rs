@@ -12,9 +12,8 @@ mod roll_call;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use daybook_ledger::BookieId;
 use daybook_ledger::era::{self, Known};
-use daybook_ledger::registry;
+use daybook_ledger::{BookieId, Generation, registry};
 use daybook_metadata::{ClusterId, Error, Guard, KeyRange, Revision, SharedStore};
 use daybook_service::Health;
 use tokio::sync::Notify;
@@ -54,6 +53,7 @@ struct Standing {
 struct Sight {
     at: Instant,
     era: Revision,
+    generation: Generation,
     /// The revision that created this bookie's registration, which tells this store from any other.
     registered: Revision,
 }
@@ -177,7 +177,9 @@ impl Witness {
             true
         } else {
             self.amend(|standing| standing.trusted = false);
-            let fits = self.check(&known, went_back, registered).await?;
+            // A whole restore may fit between two looks. It has heard this bookie, and leaves the revisions low.
+            let restored = seen.is_some_and(|seen| known.era.generation > seen.generation);
+            let fits = self.check(&known, went_back && !restored, registered).await?;
             *called = Instant::now();
             fits
         };
@@ -185,7 +187,8 @@ impl Witness {
             *self.reached.lock().unwrap() = revision;
         }
         self.reach(revision);
-        let seen = Some(Sight { at: Instant::now(), era: known.revision, registered });
+        let seen =
+            Some(Sight { at: Instant::now(), era: known.revision, generation: known.era.generation, registered });
         self.amend(|standing| (standing.seen, standing.trusted) = (seen, trusted));
         Ok(None)
     }

@@ -55,8 +55,9 @@ pub(super) fn check_has_etcd(bookie: &Bookie, observed: &Observed) -> Result<(),
         || observed.claims.iter().any(|claim| is_of(claim, Component::Etcd));
     match bound(observed).next() {
         Some(claim) if !has_etcd => Err(format!(
-            "Claim {} is kept, but none of etcd's is, and records cannot be read without their metadata. Restore \
-             etcd's claims, or delete the bookies' to start empty.",
+            "Claim {} is kept, but none of etcd's is, so no etcd is made. Restore etcd's claims. Failing that, keep \
+             the bookies': daybook metadata restore can bring their records back from a backup, and deleting them \
+             destroys the records.",
             claim.name_any()
         )),
         _ => Ok(()),

@@ -290,6 +290,7 @@ fn no_blank_etcd_is_started_beside_kept_records() {
     cluster.observed.claims.retain(|claim| !claim.name_any().contains("etcd"));
     let plan = cluster.plan(&bookie(json!({})));
     assert_says(&plan.verdict.stalled, Reason::MetadataLost, "Restore etcd's claims");
+    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "daybook metadata restore");
     assert_eq!(plan.changes, []);
 }
 

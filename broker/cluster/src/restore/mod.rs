@@ -51,6 +51,7 @@ pub struct Restoration {
     catalog: Catalog,
     writes: Vec<Write>,
     restore: Restore,
+    client: Client,
 }
 
 impl Restoration {
@@ -77,7 +78,7 @@ impl Restoration {
         let next = counter.map_err(Error::from)?.map_or(0, |counter| counter.value.next);
         let next = next.max(i64::from(plan.generation.0) << PRODUCER_ID_BITS);
         let Txn { writes, .. } = txn.put(keys::PRODUCER_IDS, &ProducerIds { next });
-        Ok(Self { cluster, plan, topics, catalog, writes, restore })
+        Ok(Self { cluster, plan, topics, catalog, writes, restore, client })
     }
 
     /// What people call a log, such as `orders-3`. `None` if its topic is deleted.
@@ -87,7 +88,7 @@ impl Restoration {
 
     /// Writes it all, and thaws the store.
     pub async fn finish(self) -> Result<(), RestoreError> {
-        Ok(self.restore.finish(&self.plan, self.writes).await?)
+        Ok(self.restore.finish(&self.client, &self.plan, self.writes).await?)
     }
 }
 

@@ -22,6 +22,7 @@ use std::time::Duration;
 use daybook_metadata::{ClusterId, Error, FormatError, Guard, MAX_REQUEST_BYTES, MAX_TXN_OPS, Outcome, SharedStore};
 use daybook_metadata::{Txn, Write};
 
+use crate::client::Client;
 use crate::era::{self, Era, Known, Witness};
 use crate::ids::{BookieId, LedgerId};
 pub use lineage::Harm;
@@ -55,6 +56,8 @@ pub enum RestoreError {
     Disturbed,
     #[error("bookie {0} answers, so there is no need to give it up: run this again without its id")]
     Answers(BookieId),
+    #[error("bookie {0} has registered since the others were heard: run this again, so that it is heard too")]
+    Unheard(BookieId),
     #[error("neither metadata nor any ledger names a bookie {0}: check the id to give up")]
     UnknownBookie(BookieId),
     #[error("bookie {bookie} has a first note in ledger {ledger} that cannot be used: {reason}")]
@@ -106,9 +109,13 @@ impl Restore {
         Err(RestoreError::Disturbed)
     }
 
-    /// Makes the plan's writes and then `others`, all in order, and thaws the store.
-    pub async fn finish(self, plan: &Plan, others: Vec<Write>) -> Result<(), RestoreError> {
+    /// Makes the plan's writes and then `others`, all in order, and thaws the store. A person may have taken long
+    /// over the plan, so it is refused if a bookie that it has not heard has turned up since.
+    pub async fn finish(self, client: &Client, plan: &Plan, others: Vec<Write>) -> Result<(), RestoreError> {
+        self.check_all_heard(plan).await?;
+        survey::check_silent(client, &plan.given_up.iter().map(|bookie| bookie.id).collect())?;
         self.write(plan.writes().into_iter().chain(others)).await?;
+        self.check_all_heard(plan).await?;
         let thawed = Era { generation: plan.generation, frozen: None };
         match self.write(Txn::new().put(era::KEY, &thawed).writes).await {
             // A try whose answer was lost has landed.

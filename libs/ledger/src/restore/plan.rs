@@ -28,6 +28,9 @@ pub struct Plan {
     pub given_up: Vec<Registration>,
     /// Ledgers that are deleted, entries and all, since they have no record and no first note that can be read.
     pub undescribed: Vec<LedgerId>,
+    /// Ledgers that are deleted since another has their id. Each goes by the name in its first note, which may be all
+    /// that is left of its log.
+    pub rivals: Vec<(String, Harm)>,
     /// What is to be stored, where that is not what is. `None` deletes.
     pub(super) records: BTreeMap<String, Option<Record>>,
 }
@@ -63,6 +66,7 @@ impl Plan {
             heard: heard.clone(),
             given_up: given_up.clone(),
             undescribed,
+            rivals: rivals(survey),
             records,
         };
         for (log, chain) in &survey.chains {
@@ -173,6 +177,17 @@ impl Plan {
         }
         txn.writes
     }
+}
+
+fn rivals(survey: &Survey) -> Vec<(String, Harm)> {
+    let mut harms = Vec::new();
+    for (&ledger, found) in &survey.found {
+        // A first note alone is no loss.
+        for (note, entries) in found.rivals.iter().filter(|(_, entries)| *entries > EntryId::FIRST.next()) {
+            harms.push((note.name.clone(), Harm::Displaced { ledger, first: note.record.first, entries: *entries }));
+        }
+    }
+    harms
 }
 
 /// Tells every bookie to drop what it has and is not to keep. That includes a bookie that a record names and that has

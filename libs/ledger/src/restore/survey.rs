@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 
-use super::{Restore, RestoreError, patiently};
+use super::{Plan, Restore, RestoreError, patiently};
 use crate::chain::{self, Chain};
 use crate::client::{CallError, Client};
 use crate::entry::Entry;
@@ -42,6 +42,8 @@ pub(super) struct Found {
     pub(super) description: Option<Description>,
     /// Bookies that have another ledger under this id, since a broker wrote after the store had gone back.
     pub(super) impostors: BTreeSet<BookieId>,
+    /// Those other ledgers, each with the entries of its longest copy.
+    pub(super) rivals: Vec<(Description, EntryId)>,
     /// As far as its last entry says that it was committed. It is read only for a ledger with no other usable end.
     pub(super) committed: Option<Extent>,
 }
@@ -66,6 +68,38 @@ impl Found {
     pub(super) fn longest(&self) -> EntryId {
         self.copies.values().copied().max().unwrap_or_default()
     }
+
+    /// Takes in one bookie's copy. `stored` is the record with this id.
+    pub(super) fn add(
+        &mut self,
+        bookie: BookieId,
+        entries: EntryId,
+        note: Option<Description>,
+        stored: Option<&Ledger>,
+    ) {
+        match (&self.description, note) {
+            (Some(first), Some(second)) if *first != second => {
+                // The one that the store knows is the later of the two.
+                if !stored.is_some_and(|stored| first.describes(stored)) {
+                    self.impostors.insert(bookie);
+                    return self.add_rival(second, entries);
+                }
+                self.add_rival(first.clone(), self.longest());
+                self.impostors.extend(std::mem::take(&mut self.copies).into_keys());
+                self.description = Some(second);
+            }
+            (None, note) => self.description = note,
+            _ => {}
+        }
+        self.copies.insert(bookie, entries);
+    }
+
+    fn add_rival(&mut self, note: Description, entries: EntryId) {
+        match self.rivals.iter_mut().find(|(known, _)| *known == note) {
+            Some((_, longest)) => *longest = entries.max(*longest),
+            None => self.rivals.push((note, entries)),
+        }
+    }
 }
 
 impl Restore {
@@ -76,10 +110,6 @@ impl Restore {
         give_up: &BTreeSet<BookieId>,
         mut waiting: impl FnMut(&[Awaited]),
     ) -> Result<Survey, RestoreError> {
-        if let Some(up) = client.bookies().iter().find(|it| it.is_connected() && give_up.contains(&it.registration.id))
-        {
-            return Err(RestoreError::Answers(up.registration.id));
-        }
         let mut survey = Survey { generation: self.known.era.generation, ..Survey::default() };
         for item in patiently(|| list(&*self.store, record::PREFIX, None)).await?.items {
             survey.records.push(Ledger::decode(&item)?);
@@ -91,6 +121,7 @@ impl Restore {
         // What has been heard of a bookie is kept, should it fall silent half-way.
         let mut unheard = BTreeMap::<BookieId, Holdings>::new();
         loop {
+            check_silent(client, give_up)?;
             let registered = self.registrations().await?;
             let members = survey.found.values().flat_map(|found| &found.description).flat_map(|it| &it.record.ensemble);
             let mut known: BTreeSet<_> = registered.keys().chain(members).copied().collect();
@@ -126,10 +157,26 @@ impl Restore {
         }
     }
 
+    /// Fails if a bookie has registered that the plan takes no account of.
+    pub(super) async fn check_all_heard(&self, plan: &Plan) -> Result<(), RestoreError> {
+        let mut registered = self.registrations().await?;
+        registered.retain(|id, it| it.service != Service::Retired && !plan.heard.contains(id));
+        for bookie in &plan.given_up {
+            registered.remove(&bookie.id);
+        }
+        registered.into_keys().next().map_or(Ok(()), |id| Err(RestoreError::Unheard(id)))
+    }
+
     async fn registrations(&self) -> Result<BTreeMap<BookieId, Registration>, RestoreError> {
         let items = patiently(|| list(&*self.store, registry::PREFIX, None)).await?.items;
         items.iter().map(|item| Ok(Registration::decode(item).map(|it| (it.value.id, it.value))?)).collect()
     }
+}
+
+/// Fails if a bookie that is to be given up answers.
+pub(super) fn check_silent(client: &Client, give_up: &BTreeSet<BookieId>) -> Result<(), RestoreError> {
+    let up = client.bookies().into_iter().find(|it| it.is_connected() && give_up.contains(&it.registration.id));
+    up.map_or(Ok(()), |it| Err(RestoreError::Answers(it.registration.id)))
 }
 
 fn retired(id: BookieId, registration: Option<&Registration>) -> Registration {
@@ -147,21 +194,7 @@ impl Survey {
     ) -> Result<(), RestoreError> {
         for (ledger, Held { entries, description }) in holdings {
             let description = description.map_err(|reason| RestoreError::Note { bookie, ledger, reason })?;
-            let found = self.found.entry(ledger).or_default();
-            match (&found.description, description) {
-                (Some(first), Some(second)) if *first != second => {
-                    // The one that the store knows is the later of the two.
-                    if !recorded.get(&ledger).is_some_and(|stored| first.describes(stored)) {
-                        found.impostors.insert(bookie);
-                        continue;
-                    }
-                    found.impostors.extend(std::mem::take(&mut found.copies).into_keys());
-                    found.description = Some(second);
-                }
-                (None, description) => found.description = description,
-                _ => {}
-            }
-            found.copies.insert(bookie, entries);
+            self.found.entry(ledger).or_default().add(bookie, entries, description, recorded.get(&ledger));
         }
         self.heard.insert(bookie);
         self.generation = self.generation.max(generation);

@@ -194,3 +194,26 @@ fn a_ledger_without_a_first_note_is_named_only_if_it_has_entries() {
     }
     assert_eq!((survey.restored().0, Plan::new(&survey).undescribed), (vec![], vec![LedgerId(20)]));
 }
+
+#[test]
+fn a_ledger_that_loses_its_id_to_another_is_named_once_whichever_is_heard_first() {
+    let note = |name: &str, first| Description {
+        name: name.into(),
+        key: record::key(&LogId::new(name), 0),
+        record: opened(first),
+        previous: None,
+    };
+    let copies = [(A, 5, note("log", 0)), (B, 3, note("fork", 7)), (C, 4, note("fork", 7))];
+    for order in [[0, 1, 2], [1, 0, 2], [2, 1, 0]] {
+        let (mut survey, mut found) = (Survey::of(&[A, B, C]), Found::default());
+        let Description { key, record, .. } = note("fork", 7);
+        survey.records.push(Ledger { id: LedgerId(10), key, revision: Revision(10), record });
+        for (bookie, entries, note) in order.map(|at| copies[at].clone()) {
+            found.add(bookie, EntryId(entries), Some(note), survey.records.first());
+        }
+        survey.found.insert(LedgerId(10), found);
+        let harm = Harm::Displaced { ledger: LedgerId(10), first: Position(7), entries: EntryId(4) };
+        assert_eq!(Plan::new(&survey).rivals, [("fork".into(), harm)]);
+        assert_eq!(survey.restored().0[0].1.ensemble, [A]);
+    }
+}

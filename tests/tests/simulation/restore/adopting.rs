@@ -236,6 +236,51 @@ fn a_bookie_is_given_up_only_by_name_and_what_may_go_with_it_is_named() {
 }
 
 #[test]
+fn a_bookie_that_comes_up_during_a_restore_is_not_given_up() {
+    simulate(async {
+        let mut stage = Stage::new(10, 2).await;
+        stage.visit(config(2, 2), 1).await;
+        let (backup, store) = (stage.backup().await, stage.lose_store());
+        restore::load(&store, &backup).await.unwrap();
+        let mut preparing = Box::pin(stage.prepare(store.clone(), &[0]));
+        assert!(within(5000, &mut preparing).await.is_none());
+        stage.world.start(0).await;
+        assert!(matches!(within(10_000, &mut preparing).await, Some(Err(RestoreError::Answers(_)))));
+
+        stage.world.kill(0);
+        stage.world.start(1).await;
+        let (restore, client, plan) = stage.prepare(store, &[0]).await.unwrap();
+        stage.world.start(0).await;
+        until("it answers", async || client.bookies().iter().all(|bookie| bookie.is_connected())).await;
+        assert!(matches!(restore.finish(&client, &plan, Vec::new()).await, Err(RestoreError::Answers(_))));
+        assert_eq!(stage.restore_plainly(&[]).await.heard.len(), 2);
+        stage.assert_whole(config(2, 2)).await;
+    });
+}
+
+#[test]
+fn a_bookie_that_registers_after_the_survey_stops_the_thaw() {
+    simulate(async {
+        let mut stage = Stage::new(11, 1).await;
+        let backup = stage.backup().await;
+        stage.world.kill(0);
+        stage.add_bookie().await;
+        stage.visit(config(1, 1), 2).await;
+        let store = stage.lose_store();
+        restore::load(&store, &backup).await.unwrap();
+        stage.world.start(0).await;
+        let (restore, client, plan) = stage.prepare(store, &[]).await.unwrap();
+
+        stage.world.start(1).await;
+        let outcome = restore.finish(&client, &plan, Vec::new()).await;
+        assert!(matches!(outcome, Err(RestoreError::Unheard(id)) if id == stage.world.bookies[1].id));
+        assert!(stage.witness().await.is_some());
+        stage.restore_plainly(&[]).await;
+        stage.assert_whole(config(1, 1)).await;
+    });
+}
+
+#[test]
 fn one_backup_restored_twice_uses_no_generation_or_epoch_again() {
     simulate(async {
         let mut stage = Stage::new(8, 1).await;

@@ -86,12 +86,13 @@ impl Stage {
         self.witness().await.unwrap()
     }
 
-    /// The whole of a restore with no file. It borrows nothing, so that the world can go on beside it.
-    fn restore(
+    /// A restore with no file, up to where a person confirms it. It borrows nothing, so that the world can go on beside
+    /// it.
+    fn prepare(
         &mut self,
         store: SharedStore,
         give_up: &[usize],
-    ) -> impl Future<Output = Result<Plan, RestoreError>> + use<> {
+    ) -> impl Future<Output = Result<(Restore, Client, Plan), RestoreError>> + use<> {
         let world = &mut self.world;
         let give_up: BTreeSet<BookieId> = give_up.iter().map(|&bookie| world.bookies[bookie].id).collect();
         let (transport, cluster, random) = (world.network.from("restore"), world.cluster, world.random.fork());
@@ -99,7 +100,19 @@ impl Stage {
             let restore = Restore::begin(store.clone(), Vec::new()).await?;
             let client = Client::start(ClientConfig::default(), store, transport, cluster, random).await;
             let plan = Plan::new(&restore.survey(&client, &give_up, |_| {}).await?);
-            restore.finish(&plan, Vec::new()).await?;
+            Ok((restore, client, plan))
+        }
+    }
+
+    fn restore(
+        &mut self,
+        store: SharedStore,
+        give_up: &[usize],
+    ) -> impl Future<Output = Result<Plan, RestoreError>> + use<> {
+        let prepared = self.prepare(store, give_up);
+        async move {
+            let (restore, client, plan) = prepared.await?;
+            restore.finish(&client, &plan, Vec::new()).await?;
             Ok(plan)
         }
     }

@@ -126,6 +126,25 @@ fn a_bookie_that_has_deleted_all_that_the_store_lacks_still_knows_that_it_is_beh
 }
 
 #[test]
+fn a_restore_between_two_looks_raises_no_alarm() {
+    simulate(async {
+        let mut stage = Stage::new(5, 1).await;
+        let past = snapshot(&stage.world.store).await;
+        stage.visit(rolling(1, 1), 10).await;
+        pass(2000).await;
+        let reached = list(&*stage.world.store, "", None).await.unwrap().revision;
+
+        stage.world.bookies[0].store.set_away(true);
+        stage.swap(past.clone());
+        stage.restore_plainly(&[]).await;
+        stage.world.bookies[0].store.set_away(false);
+        pass(5000).await;
+        assert!(list(&*past, "", None).await.unwrap().revision < reached);
+        assert_eq!(stage.witness().await, None);
+    });
+}
+
+#[test]
 fn a_retired_bookie_is_no_witness() {
     simulate(async {
         let mut stage = Stage::new(4, 4).await;
