@@ -35,9 +35,6 @@ pub(super) struct Marks {
 }
 
 impl Limits {
-    /// For a directory that no entries go to.
-    pub(super) const NONE: Self = Self { warning: 1.0, full: 1.0, ample_bytes: 0, file_bytes: 0 };
-
     pub(super) fn new(config: &Config) -> Self {
         Self {
             warning: config.warning_usage,

@@ -22,9 +22,8 @@ use daybook_ledger::protocol::{DiskState, Room};
 use crate::disk::{Caching, Disk, File, Mode, SharedDisk};
 use crate::error::{DiskError, Doing, is_full};
 use crate::metrics;
-use device::{Device, Gauge};
-use marks::Limits;
 pub(crate) use ballast::FILE as BALLAST_FILE;
+use device::{Device, Gauge};
 pub(crate) use set::Directories;
 
 /// How long to wait before asking a full disk again.
@@ -40,10 +39,9 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
-    /// A directory that is not among a bookie's [`Directories`].
-    pub(crate) fn open(disk: &SharedDisk, path: PathBuf) -> Result<Arc<Self>, DiskError> {
-        let volume = disk.volume(&path).doing("measure", &path)?;
-        Ok(Self::on(Arc::new(Device::new(disk, &path, volume, Limits::NONE, Arc::default())), disk, path))
+    /// The directory that this one lies in. It draws on the same ballast.
+    pub(crate) fn parent(&self) -> Arc<Self> {
+        Self::on(self.device.clone(), &self.disk, self.path.parent().expect("a folder lies in a directory").into())
     }
 
     fn on(device: Arc<Device>, disk: &SharedDisk, path: PathBuf) -> Arc<Self> {

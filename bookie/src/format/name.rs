@@ -16,6 +16,14 @@ pub(crate) struct Sequence(pub(crate) u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Salt(pub(crate) u64);
 
+impl Salt {
+    /// For a file that replaces this one. It is the greater, so names tell which is newer. The step is small, so that it
+    /// all but never wraps, and if it does a crash only costs the rewrite.
+    pub(crate) fn later(self, random: &mut fastrand::Rng) -> Self {
+        Self(self.0.wrapping_add(random.u32(1..).into()))
+    }
+}
+
 /// Consecutive journal files, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Span {

@@ -18,7 +18,7 @@ use daybook_ledger::BookieId;
 use daybook_metadata::ClusterId;
 
 use crate::config::Config;
-use crate::directory::{Directories, Directory};
+use crate::directory::{BALLAST_FILE, Directories, Directory};
 use crate::disk::{Caching, Disk, Mode, SharedDisk};
 use crate::error::{DiskError, Doing, StartError};
 use crate::journal::{self, ReplayError, Replayed};
@@ -54,6 +54,7 @@ impl Survey {
         random: &mut fastrand::Rng,
     ) -> Result<Claim, StartError> {
         let (Incumbent { id, former, parts: old_parts, .. }, replayed) = self.keep_or_replace(&**disk, random)?;
+        self.drop_ballast(&**disk, id, &former);
         self.create_folders(&**disk, id)?;
         self.remove_false_starts(&**disk, |other| other == id || former.contains(&other))?;
 
@@ -78,16 +79,16 @@ impl Survey {
 
         // An added directory is labelled before any other names it, or a crash here would make it look lost. Under a
         // new id there is nothing to lose.
-        for (site, label) in self.sites.iter().zip(&labels) {
+        for ((site, folder), label) in self.sites.iter().zip(&directories.all).zip(&labels) {
             if !old_parts.is_empty() && site.label_of(id).is_none() {
-                write_label(disk, site, label)?;
+                write_label(folder, label)?;
             }
         }
         let parts: Parts = labels.iter().flat_map(|label| &label.parts).copied().collect();
-        for (site, label) in self.sites.iter().zip(labels) {
+        for ((site, folder), label) in self.sites.iter().zip(&directories.all).zip(labels) {
             let label = Label { parts: parts.clone(), ..label };
             if site.label.as_ref() != Some(&label) {
-                write_label(disk, site, &label)?;
+                write_label(folder, &label)?;
             }
         }
         Ok(Claim { id, former, directories, journals })
@@ -124,6 +125,18 @@ impl Survey {
             Some(journal::replay(disk, &site.path.join(bookie.id.to_string()), label.directory.into()))
         };
         self.sites.iter().map(|site| replay(site).transpose()).collect()
+    }
+
+    /// A former id will never write again. The present one needs the space if it has folders to make, and then takes
+    /// its ballast anew, in whichever directory has become the first of each filesystem.
+    fn drop_ballast(&self, disk: &dyn Disk, id: BookieId, former: &[BookieId]) {
+        let expands = self.sites.iter().any(|site| site.label_of(id).is_none());
+        for site in self.sites.iter().filter(|site| site.lock.is_some()) {
+            for owner in former.iter().chain(expands.then_some(&id)) {
+                // Most folders have none, and one that stays costs only its space.
+                let _ = disk.remove(&site.path.join(owner.to_string()).join(BALLAST_FILE));
+            }
+        }
     }
 
     fn create_folders(&mut self, disk: &dyn Disk, id: BookieId) -> Result<(), StartError> {
@@ -184,6 +197,6 @@ fn sync_if_ours(disk: &dyn Disk, directory: &Path) -> Result<(), DiskError> {
     }
 }
 
-fn write_label(disk: &SharedDisk, site: &Site, label: &Label) -> Result<(), DiskError> {
-    Directory::open(disk, site.path.clone())?.replace(label::FILE, &label.encode())
+fn write_label(folder: &Directory, label: &Label) -> Result<(), DiskError> {
+    folder.parent().replace(label::FILE, &label.encode())
 }

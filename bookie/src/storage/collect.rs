@@ -22,10 +22,12 @@ use crate::config::Config;
 use crate::directory::{Directory, FULL_RETRY};
 use crate::disk::BLOCK_BYTES;
 use crate::error::DiskError;
-use crate::format::{FileKind, LogName, Salt};
+use crate::format::{FileKind, LogName};
 use crate::metrics;
 
 const MAX_MERGED_FILES: usize = 64;
+/// Parts are never merged, so a file is split into no more than this many for each full file's worth that it holds.
+const MAX_PARTS_OF_A_FULL_FILE: u64 = 64;
 /// How often to look whether the last reader has let go of a file.
 const READER_POLL: Duration = Duration::from_millis(5);
 
@@ -135,7 +137,9 @@ impl Collector {
         let outcome = if let Some((Chore::Split, _)) = next {
             split(&self.shelf, &inputs[0], &mut self.random, &mut outputs).await
         } else {
-            rewrite(&self.shelf, &inputs, Salt(self.random.u64(..))).await.map(|output| outputs.push(output))
+            rewrite(&self.shelf, &inputs, inputs[0].name.salt.later(&mut self.random))
+                .await
+                .map(|output| outputs.push(output))
         };
         match outcome {
             Ok(()) => return self.replace(inputs, outputs).await,
@@ -156,13 +160,16 @@ impl Collector {
         let tally = self.tallies.get(&file.name).filter(|tally| !tally.pinned && !file.is_damaged())?;
         let (directories, home) = (&self.shelf.storage.directories, file.home());
         let pressed = home.directory.is_pressed() || directories.for_index(0)?.is_pressed();
+        let large_parts = tally.bytes * MAX_PARTS_OF_A_FULL_FILE >= tally.ledgers * directories.file_bytes();
+        // A restart prefers a file to its parts, so one that cannot be unlinked is not split.
+        let splits = self.file_per_ledger && file.name.ledger.is_none() && large_parts && !home.directory.is_failed();
         let chore = if pressed && (tally.has_dead || tally.is_wasteful()) {
             Chore::Reclaim { live_share: tally.live_share() }
         } else if file.is_mended() {
             Chore::Replace
         } else if home.kind == FileKind::Journal && directories.for_log(None, 0)?.room(tally.bytes) == Room::Plenty {
             Chore::Deliver
-        } else if self.file_per_ledger && file.name.ledger.is_none() && !pressed {
+        } else if splits && !pressed {
             Chore::Split
         } else {
             tally.is_wasteful().then_some(Chore::Compact { due: tally.since + self.delay })?
@@ -282,7 +289,7 @@ impl Collector {
             let file = after_readers(file).await;
             file.home().directory.pause().await;
             match file.remove() {
-                Ok(directories) => touched.extend(directories),
+                Ok(indexes) => touched.extend(indexes),
                 Err(error) => self.shelf.storage.outlive(error)?,
             }
             metrics::COLLECTED_FILES.inc();

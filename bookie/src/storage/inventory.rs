@@ -1,31 +1,36 @@
 //! Finding the sealed files at start, and clearing away what a crash left half done. No file is opened.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::log_file::{Home, LogFile};
+use super::log_file::{Condition, Home, LogFile};
 use crate::directory::{Directories, Directory, UNFINISHED};
 use crate::error::DiskError;
 use crate::format::{FileKind, LogName};
 
+#[derive(Default)]
 pub(crate) struct Inventory {
     logs: Vec<(LogName, Home)>,
     indexes: BTreeMap<LogName, Arc<Directory>>,
+    /// These have more than one index, and the one that is kept may be from before damage was found.
+    doubtful: BTreeSet<LogName>,
     leftovers: Vec<(Arc<Directory>, String)>,
 }
 
 impl Inventory {
     pub(crate) fn take(directories: &Directories) -> Result<Self, DiskError> {
-        let mut inventory = Self { logs: Vec::new(), indexes: BTreeMap::new(), leftovers: Vec::new() };
+        let mut inventory = Self::default();
         for directory in &directories.all {
             // A killed process leaves names that show and are not durable, and we are about to rely on them.
             directory.sync()?;
             for file in directory.list()? {
                 match LogName::parse(&file) {
                     Some((name, FileKind::Index)) => {
-                        let twin = inventory.indexes.insert(name, directory.clone());
-                        inventory.leftovers.extend(twin.map(|directory| (directory, file)));
+                        if let Some(twin) = inventory.indexes.insert(name, directory.clone()) {
+                            inventory.leftovers.push((twin, file));
+                            inventory.doubtful.insert(name);
+                        }
                     }
                     Some((name, kind)) => inventory.logs.push((name, Home { directory: directory.clone(), kind })),
                     None if file.ends_with(UNFINISHED) => inventory.leftovers.push((directory.clone(), file)),
@@ -33,9 +38,12 @@ impl Inventory {
                 }
             }
         }
-        // A file comes before all that it replaces, and a copy in a ledger directory before its original. A file
-        // that is being split comes before its parts, which may not all be there until it is gone.
-        inventory.logs.sort_by_key(|(name, home)| (name.span.first, Reverse(name.span.last), name.ledger, home.kind));
+        // A file comes before all that it replaces, by its span or else its salt, and a copy in a ledger directory
+        // before its original. A file that is being split comes before its parts, which may not all be there until it
+        // is gone.
+        inventory.logs.sort_by_key(|(name, home)| {
+            (name.span.first, Reverse(name.span.last), name.ledger, Reverse(name.salt), home.kind)
+        });
         Ok(inventory)
     }
 
@@ -49,7 +57,11 @@ impl Inventory {
                 name.span.last <= before.name.span.last && !siblings
             });
             if name.span.last < first_unsealed && !replaced {
-                files.push(LogFile::sealed(name, home, self.indexes.remove(&name)));
+                let file = LogFile::sealed(name, home, self.indexes.remove(&name));
+                if self.doubtful.contains(&name) {
+                    file.change_condition(&[Condition::Sound], Condition::Suspect);
+                }
+                files.push(file);
             } else if replaced || (home.kind == FileKind::Journal && !unsealed.contains(&name)) {
                 // The latter was made ready and never used: replay has seen that it is empty.
                 self.leftovers.push((home.directory, name.file(home.kind)));

@@ -202,23 +202,21 @@ impl LogFile {
         let mut index = self.index.write().unwrap();
         // Another reader may have rebuilt it meanwhile.
         attempt(&index).or_else(|BadIndex(reason)| {
-            let directory = self.rebuild(storage)?;
+            let Index::Paged(home, generation) = &mut *index else { panic!("{} is not sealed", self.name) };
+            (*home, *generation) = (Some(self.rebuild(storage, home.as_ref())?), generation.wrapping_add(1));
             metrics::INDEX_REBUILDS.inc();
             tracing::warn!(log = %self.name, reason, "rebuilt an index from its log");
-            if let Index::Paged(home, generation) = &mut *index {
-                (*home, *generation) = (Some(directory), generation.wrapping_add(1));
-            }
             attempt(&index).map_err(|BadIndex(reason)| self.report(format_args!("its new index is bad too: {reason}")))
         })
     }
 
-    fn rebuild(&self, storage: &Storage) -> Result<Arc<Directory>, Damaged> {
+    fn rebuild(&self, storage: &Storage, old: Option<&Arc<Directory>>) -> Result<Arc<Directory>, Damaged> {
         let sieve = Sieve::new(self.open(Caching::Direct), self.name.salt, MemoryIndex::default(), Ending::Sealed);
         let sifted = sieve.and_then(Sieve::finish).map_err(|error| self.report(error))?;
         if let Some(flaw) = &sifted.flaw {
             self.report(flaw);
         }
-        storage.write_index(self.name, &self.pages(&sifted)).map_err(|error| self.report(error))
+        storage.replace_index(self.name, &self.pages(&sifted), old).map_err(|error| self.report(error))
     }
 
     fn pages(&self, sifted: &Sifted) -> Vec<u8> {
@@ -262,7 +260,8 @@ impl LogFile {
             (Index::Paged(home, generation), Basis::Paged(before)) => {
                 let pages = self.pages(&sifted);
                 if !before.as_ref().is_ok_and(|before| *before == pages) {
-                    let directory = storage.write_index(self.name, &pages).map_err(io::Error::other)?;
+                    let directory =
+                        storage.replace_index(self.name, &pages, home.as_ref()).map_err(io::Error::other)?;
                     (*home, *generation) = (Some(directory), generation.wrapping_add(1));
                 }
                 if let Err(BadIndex(reason)) = before {
@@ -281,12 +280,14 @@ impl LogFile {
         Ok(())
     }
 
-    /// Unlinks the log and its index, and returns the directories that are to be synced.
-    pub(super) fn remove(self) -> Result<Vec<Arc<Directory>>, DiskError> {
+    /// Unlinks the log and its index, and returns the directory that is still to be synced.
+    pub(super) fn remove(self) -> Result<Option<Arc<Directory>>, DiskError> {
         let Home { directory, kind } = self.home();
         directory.remove(&self.name.file(kind))?;
-        let Index::Paged(Some(indexes), _) = self.index.into_inner().unwrap() else { return Ok(vec![directory]) };
+        // A crash must not bring the log back alone, since only the index finds what lies behind a bad header.
+        directory.sync()?;
+        let Index::Paged(Some(indexes), _) = self.index.into_inner().unwrap() else { return Ok(None) };
         indexes.remove(&self.name.file(FileKind::Index))?;
-        Ok(vec![directory, indexes])
+        Ok(Some(indexes))
     }
 }

@@ -18,6 +18,7 @@ mod inventory;
 mod log_file;
 mod losses;
 mod paged;
+mod patchy;
 mod read;
 mod rewrite;
 mod sieve;
@@ -90,6 +91,20 @@ impl Storage {
                 Err(error) => self.outlive(error)?,
             }
         }
+    }
+
+    /// The same, and the index that was in `old` is gone for good, unless that directory has failed.
+    fn replace_index(
+        &self,
+        name: LogName,
+        pages: &[u8],
+        old: Option<&Arc<Directory>>,
+    ) -> Result<Arc<Directory>, DiskError> {
+        let new = self.write_index(name, pages)?;
+        if let Some(old) = old.filter(|old| !Arc::ptr_eq(old, &new) && !old.is_failed()) {
+            old.remove(&name.file(FileKind::Index)).and_then(|()| old.sync()).or_else(|error| self.outlive(error))?;
+        }
+        Ok(new)
     }
 
     /// Carries on without the directory that `error` has failed, unless the bookie cannot do without it.

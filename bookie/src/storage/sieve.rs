@@ -5,12 +5,14 @@
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
+use std::sync::{Arc, Mutex};
 
 use daybook_ledger::{Entry, EntryId, LedgerId};
 use rustix::io::Errno;
 
 use super::fetch::Wanted;
 use super::index::MemoryIndex;
+use super::patchy::Patchy;
 use crate::disk::{BLOCK_BYTES, File, read_blocks};
 use crate::format::group::{self, Record};
 use crate::format::{Group, Salt, ScanError, Scanner};
@@ -30,6 +32,8 @@ pub(crate) enum Ending {
 pub(crate) struct Sieve {
     /// None if the file cannot be opened.
     scanner: Option<Scanner>,
+    /// One for each block that has been read around.
+    refusals: Arc<Mutex<Vec<io::Error>>>,
     ending: Ending,
     stage: Stage,
     sifted: Sifted,
@@ -75,10 +79,12 @@ impl Sieve {
         ending: Ending,
     ) -> Result<Self, ScanError> {
         let mut sifted = Sifted::default();
+        let refusals = Arc::<Mutex<_>>::default();
+        let file = file.map(|file| Box::new(Patchy { file, refusals: refusals.clone() }));
         let scanner = file.and_then(|file| Scanner::new(file, salt)).map(Some);
         let scanner = scanner.or_else(|error| sifted.blame(error).map(|()| None))?;
         sifted.length = scanner.as_ref().map_or(0, Scanner::length);
-        Ok(Self { scanner, ending, stage: Stage::Scanning { listed, next: 0 }, sifted })
+        Ok(Self { scanner, refusals, ending, stage: Stage::Scanning { listed, next: 0 }, sifted })
     }
 
     /// None once all is done.
@@ -121,6 +127,7 @@ impl Sieve {
     /// Takes whatever steps are left.
     pub(crate) fn finish(mut self) -> Result<Sifted, ScanError> {
         while self.step()?.is_some() {}
+        self.refusals.lock().unwrap().drain(..).try_for_each(|error| self.sifted.blame(error))?;
         if let Stage::Salvaging { saved, .. } = self.stage {
             self.sifted.good.extend(saved);
         }

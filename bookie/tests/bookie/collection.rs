@@ -183,3 +183,43 @@ async fn with_a_file_for_each_ledger_a_deletion_frees_all_its_space_without_copy
     assert!(rig.disk.counts().bytes_written - before < 5 * 4096);
     peer.check(kept.id, 0..22, 7000).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_a_file_for_each_ledger_a_trickle_still_ends_up_in_few_files() {
+    let mut rig = Rig::new(1);
+    (rig.config.file_bytes, rig.config.file_per_ledger) = (1 << 20, true);
+    let mut peer = rig.start().await;
+    for round in 0..20 {
+        peer.interleave(&[KEPT, OTHER], round * 10..(round + 1) * 10, 100).await;
+        collect(&rig).await;
+    }
+    let files = rig.files("log").len();
+    assert!((1..=8).contains(&files), "there are {files} files");
+    rig.reboot().await.check(KEPT, 0..200, 100).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restart_that_finds_a_file_and_its_rewrite_keeps_the_rewrite() {
+    // Salts are random, so one seed could pass by luck.
+    for seed in 0..6 {
+        for step in 0.. {
+            let mut rig = Rig::new(seed);
+            let mut peer = rig.start().await;
+            let doomed = rig.open_ledger(rig.id()).await;
+            peer.write(KEPT, 0..1, 100).await;
+            peer.write(doomed.id, 0..1, FILE_BYTES as usize).await;
+            rig.delete(&doomed).await;
+            let [original] = &rig.files("log")[..] else { panic!("one file should be sealed") };
+            rig.disk.kill_after(step);
+            collect(&rig).await;
+            let logs = rig.files("log");
+            assert!(logs.contains(original), "no step has left both");
+            if logs.len() == 2 {
+                rig.disk.heal();
+                rig.start().await.check(KEPT, 0..1, 100).await;
+                assert!(!rig.files("log").contains(original));
+                break;
+            }
+        }
+    }
+}

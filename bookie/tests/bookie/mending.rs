@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_bookie::{Bookie, inspect};
-use daybook_ledger::protocol::{Refusal, Seek};
+use daybook_ledger::protocol::{Answer, Call, Refusal, Room, Seek};
 use daybook_ledger::record::{Copy, Ledger};
 use daybook_ledger::{BookieId, EntryId};
 use tokio::time::sleep;
 
 use crate::peer::{Peer, entry, open};
-use crate::rig::{JOURNAL, Rig, collect, settle};
+use crate::rig::{INDEX, JOURNAL, Rig, collect, settle};
 
 const ENTRIES: u32 = 30;
 /// Eight such entries fill a file.
@@ -279,4 +279,64 @@ async fn the_scrub_spreads_one_reading_of_the_disk_over_its_period() {
     sleep(PERIOD * 3 / 4).await;
     let read = pair.ours.disk.counts().bytes_read - before;
     assert!((stored * 9 / 10..stored * 3 / 2).contains(&read), "{read} of {stored}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_full_bookie_mends_with_its_reserve() {
+    let mut pair = Pair::closed(PERIOD).await;
+    pair.ours.disk.set_capacity("/", 64 << 20);
+    pair.ours.disk.fill("/", 1 << 20);
+    sleep(PERIOD).await;
+    let ping = pair.ours.connect().await.call(Call::Ping).await;
+    assert!(matches!(ping, Ok(Answer::Health(health)) if health.room == Room::Reserve));
+    pair.rot(&pair.ours, 11);
+    sleep(2 * PERIOD).await;
+    pair.expect_whole().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_index_from_before_the_damage_does_not_hide_a_loss_after_a_power_cut_at_any_step() {
+    for step in 0.. {
+        let mut pair = Pair::closed(Duration::ZERO).await;
+        pair.other.cut_power();
+        // The corrected index goes to the emptier directory, and a start comes upon the old one last.
+        pair.ours.config.index_directories.insert(0, "/second".into());
+        pair.ours.disk.mount("/second");
+        pair.ours.disk.fill(INDEX, pair.ours.disk.free_bytes(INDEX) / 2);
+        let mut peer = start(&mut pair.ours).await;
+        settle().await;
+        pair.rot(&pair.ours, 11);
+        let before = pair.ours.disk.counts().operations;
+        pair.ours.disk.cut_power_after(step);
+        let _ = peer.seek(pair.ledger.id, Seek::Entry(EntryId(11)), ENTRIES).await;
+        settle().await;
+        let finished = pair.ours.disk.counts().operations < before + step;
+        pair.ours.disk.heal();
+        pair.ours.cut_power();
+        let indexes = pair.ours.files("index");
+        let corrected = indexes.iter().any(|index| index.starts_with("/second"));
+        assert!(!finished || (corrected && indexes.len() == pair.ours.files("log").len()), "{indexes:?}");
+
+        start(&mut pair.ours).await;
+        settle().await;
+        assert_eq!(pair.copy().await == Copy::Incomplete, corrected, "after {step} operations");
+        if finished {
+            break;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreadable_sector_in_a_file_with_no_index_costs_only_its_entry() {
+    let mut pair = Pair::closed(Duration::ZERO).await;
+    pair.other.cut_power();
+    let (file, payload) = pair.place(&pair.ours, 11);
+    pair.ours.disk.make_unreadable(&file, payload + BYTES - 1);
+    pair.ours.disk.wipe(INDEX);
+    let mut peer = start(&mut pair.ours).await;
+    settle().await;
+    for id in 0..ENTRIES {
+        let found = peer.seek(pair.ledger.id, Seek::Entry(EntryId(id)), id + 1).await;
+        assert_eq!(found, if id == 11 { Err(Refusal::Damaged) } else { Ok(id) });
+    }
 }

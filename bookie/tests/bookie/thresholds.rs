@@ -309,6 +309,26 @@ async fn a_sealed_file_stays_beside_the_journal_until_a_ledger_directory_has_roo
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_copy_whose_journal_is_full_among_others_is_listed_as_stalled_at_once() {
+    let mut rig = Rig::new(1);
+    rig.config.measure_interval = Duration::from_secs(1);
+    rig.config.journal_directories.push("/second".into());
+    rig.disk.mount("/second");
+    rig.disk.set_capacity("/second", CAPACITY);
+    let mut peer = rig.start().await;
+    let ledgers = [rig.open_ledger(rig.id()).await, rig.open_ledger(rig.id()).await];
+    squeeze(&rig, "/second", RESERVE / 2).await;
+    assert_eq!(room(&mut peer).await, Room::Plenty);
+    for ledger in &ledgers {
+        rig.close(ledger, 1).await;
+    }
+    // Too soon for the other to have stalled for want of a source.
+    sleep(Duration::from_secs(2)).await;
+    let stalled = async |ledger| rig.record(ledger).await.unwrap().stalled.len();
+    assert_eq!(stalled(&ledgers[0]).await + stalled(&ledgers[1]).await, 1, "each journal has one of the two");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failed_directory_is_named() {
     let mut rig = Rig::new(1);
     rig.config.index_directories.push("/bad".into());
@@ -330,4 +350,28 @@ async fn without_read_only_mode_a_full_bookie_ends() {
     assert_eq!(rig.health.death(), None);
     squeeze(&rig, "/", RESERVE / 2).await;
     assert!(rig.health.death().unwrap().reason.contains("readOnlyModeEnabled"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_disk_with_no_free_byte_takes_an_added_directory_or_a_new_id() {
+    for change in ["ledgers", "journal", "id"] {
+        let mut rig = small(1);
+        let mut peer = rig.start().await;
+        let (id, ledger) = (rig.id(), ledger(&mut rig).await);
+        peer.interleave(&[ledger], 0..20, BYTES).await;
+        settle().await;
+        rig.stop().await;
+        match change {
+            "ledgers" => rig.config.ledger_directories.push("/more".into()),
+            "journal" => rig.config.journal_directories.insert(0, "/more".into()),
+            _ => rig.disk.wipe(LEDGERS),
+        }
+        rig.disk.fill("/", 0);
+        let mut peer = rig.start().await;
+        assert_eq!(rig.id() == id, change != "id");
+        assert_eq!(rig.disk.files("/").iter().filter(|file| file.ends_with("ballast")).count(), 1, "{change}");
+        if rig.id() == id {
+            peer.check(ledger, 0..20, BYTES).await;
+        }
+    }
 }

@@ -196,8 +196,11 @@ impl File for Open {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         self.check_alignment(buffer, offset);
         let machine = &mut *self.boot.machine()?;
-        let found =
-            machine.inodes.entry(self.inode).or_default().within(offset as usize..offset as usize + buffer.len());
+        let range = offset as usize..offset as usize + buffer.len();
+        if machine.unreadable.iter().any(|(inode, at)| *inode == self.inode && range.contains(at)) {
+            return Err(injected());
+        }
+        let found = machine.inodes.entry(self.inode).or_default().within(range);
         buffer[..found.len()].copy_from_slice(found);
         machine.counts.reads += 1;
         machine.counts.bytes_read += found.len() as u64;

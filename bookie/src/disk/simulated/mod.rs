@@ -54,6 +54,8 @@ struct Machine {
     locks: BTreeSet<PathBuf>,
     stalls: Vec<PathBuf>,
     faults: Vec<(PathBuf, Fault)>,
+    /// Each is an inode and an offset in it.
+    unreadable: Vec<(u64, usize)>,
     /// The count of operations at which the process is to end, and how.
     crash: Option<(u64, Crash)>,
     counts: Counts,
@@ -84,6 +86,7 @@ impl SimulatedDisk {
             locks: BTreeSet::new(),
             stalls: Vec::new(),
             faults: Vec::new(),
+            unreadable: Vec::new(),
             crash: None,
             counts: Counts::default(),
         })
@@ -161,6 +164,13 @@ impl SimulatedDisk {
 
     pub fn flip_bit(&self, file: impl AsRef<Path>, bit: usize) {
         self.tamper(file, |bytes| bytes[bit / 8] ^= 1 << (bit % 8));
+    }
+
+    /// From now on, every read that covers this byte fails.
+    pub fn make_unreadable(&self, file: impl AsRef<Path>, offset: usize) {
+        let mut machine = self.machine();
+        let inode = machine.inode(file.as_ref()).expect("there is no such file");
+        machine.unreadable.push((inode, offset));
     }
 
     pub fn counts(&self) -> Counts {

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use daybook_ledger::BookieId;
 
-use crate::directory::BALLAST_FILE;
 use crate::disk::{Caching, Disk, Mode};
 use crate::error::{DiskError, Doing};
 use crate::format::{FileKind, LogName, ScanError};
@@ -37,8 +36,6 @@ impl Folders {
                     match LogName::parse(&file) {
                         Some((name, FileKind::Index)) => drop(indexes.insert(name, folder.join(file))),
                         Some((name, _)) => logs.push((name, folder.join(file))),
-                        // It keeps room for an id that will never write again.
-                        None if file == BALLAST_FILE => remove(disk, &folder.join(file))?,
                         None => {}
                     }
                 }
