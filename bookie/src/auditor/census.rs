@@ -180,7 +180,8 @@ impl Sums {
                 self.loads.remove(id);
             }
         }
-        let log = log_of(&ledger.key);
+        let place = record::place(&ledger.key);
+        let log = place.as_ref().map_or(ledger.key.as_str(), |(log, _)| log.as_str());
         for problem in plan.problems {
             let logs = self.problems.entry(problem).or_default();
             let of_log = logs.by_log.entry(log.into()).or_default();
@@ -199,9 +200,4 @@ impl Sums {
 /// Steps that copy nothing come first, and then the ledgers with the fewest copies.
 fn urgency(plan: &Plan) -> Option<usize> {
     matches!(plan.step, Some(Step::Add(_))).then_some(plan.reachable)
-}
-
-fn log_of(key: &str) -> &str {
-    let name = key.strip_prefix(record::PREFIX).unwrap_or(key);
-    name.split_once('/').map_or(name, |(log, _)| log)
 }

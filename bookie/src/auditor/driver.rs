@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_ledger::Client;
 use daybook_ledger::audit::{self, Report};
 use daybook_ledger::era::{self, Era};
 use daybook_ledger::record::{self, Ledger};
 use daybook_ledger::registry::{self, Registration, Service};
-use daybook_ledger::{BookieId, Client};
 use daybook_metadata::{Change, Error, Follower, Outcome, Revision, Txn, Update};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep_until};
@@ -152,7 +152,7 @@ impl<'a> Driver<'a> {
     async fn act(&mut self) -> Result<bool, Error> {
         self.look().await;
         let Some(authority) = self.authority() else { return Ok(false) };
-        let steps = self.census.next_steps(|targets| self.choose(targets));
+        let steps = self.census.next_steps(|targets| self.client.as_ref()?.choose(targets));
         let txns: Vec<_> = steps.iter().map(|(_, ledger)| ledger.write(authority.clone())).collect();
         let outcomes = join_all(txns.iter().map(|txn| self.auditor.store.transact(txn))).await;
         let mut result = Ok(!steps.is_empty());
@@ -176,11 +176,6 @@ impl<'a> Driver<'a> {
             tokio::time::sleep(TICK).await;
         }
         result
-    }
-
-    fn choose(&self, targets: &[BookieId]) -> Option<BookieId> {
-        let others = self.census.roster().members().map(|(id, _)| id).filter(|id| !targets.contains(id));
-        self.client.as_ref()?.choose(&[], &others.collect::<Vec<_>>()).filter(|chosen| targets.contains(chosen))
     }
 
     /// Returns whether nothing is left to try again.

@@ -79,9 +79,13 @@ impl<'a> Holders<'a> {
     fn sort(ledger: &'a Ledger, roster: &'a Roster) -> Self {
         let record = &ledger.record;
         let [mut reachable, mut sound, mut staying, mut incomplete] = <[Vec<_>; 4]>::default();
+        // A holder that stalls though a whole copy is on offer has trouble of its own, which another may be spared.
+        let has_source =
+            record.holders.iter().any(|(&id, &copy)| copy == Copy::Complete && roster.get(id).is_connected());
         for (&id, &copy) in record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop) {
             let (member, is_complete) = (roster.get(id), copy == Copy::Complete);
-            let is_expected = matches!(member.reach, Reach::Connected | Reach::Away) && (is_complete || !member.full);
+            let is_stuck = member.full || (has_source && record.stalled.contains(&id));
+            let is_expected = matches!(member.reach, Reach::Connected | Reach::Away) && (is_complete || !is_stuck);
             reachable.extend((is_complete && member.is_connected()).then_some(id));
             sound.extend((is_complete && member.is_connected() && member.is_active()).then_some(id));
             staying.extend((is_expected && member.is_active()).then_some(id));

@@ -82,9 +82,10 @@ fn a_copy_is_added_for_a_holder_that_will_not_do_and_not_for_one_that_is_expecte
         assert_eq!(step(&format!("- - -{matter} -"), 3, "CCI."), Some(Step::Add(ids([3]))), "{matter}");
     }
     assert_eq!(step("- - -full -", 3, "CCI."), Some(Step::Add(ids([3]))));
+    assert_eq!(step("- - - -", 3, "CCS."), Some(Step::Add(ids([3]))));
     assert_eq!(step("- - - -", 3, "CC.."), Some(Step::Add(ids([2, 3]))));
     for (bookies, letters) in
-        [("- - -away -", "CCC."), ("- - -away -", "CCI."), ("- - -full -", "CCC."), ("- - - -", "CCS.")]
+        [("- - -away -", "CCC."), ("- - -away -", "CCI."), ("- - -full -", "CCC."), ("- - - -", "SSS.")]
     {
         assert_eq!(step(bookies, 3, letters), None, "{bookies}, {letters}");
     }

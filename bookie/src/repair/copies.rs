@@ -40,8 +40,20 @@ impl Copies {
         self.shelves.iter().flat_map(|shelf| shelf.losses()).map(|(ledger, _)| ledger).collect()
     }
 
-    pub(super) fn can_store(&self) -> bool {
-        self.storage.directories.room() == Room::Plenty && !self.storage.is_rejoining()
+    /// Mending may use the reserve, since a damaged file cannot be collected until it is done.
+    pub(super) fn can_store(&self, ledger: LedgerId, gap: &Gap) -> bool {
+        let room = self.room_in_journal(ledger).min(self.storage.directories.room());
+        if gap.damaged { room.admits(Need::Essential) } else { room == Room::Plenty && !self.storage.is_rejoining() }
+    }
+
+    /// Whether the ledger's journal is full while the bookie tells others that it has room.
+    pub(super) fn is_cornered(&self, ledger: LedgerId) -> bool {
+        self.room_in_journal(ledger) != Room::Plenty && self.storage.directories.room() == Room::Plenty
+    }
+
+    fn room_in_journal(&self, ledger: LedgerId) -> Room {
+        let mut journals = self.shelves.iter().zip(self.storage.directories.rooms(0));
+        journals.find(|(shelf, _)| shelf.readable(ledger).is_some()).map_or(Room::Plenty, |(_, room)| room)
     }
 
     /// Returns once they are synced. Mending needs no fence, since it changes nothing that the bookie has promised.

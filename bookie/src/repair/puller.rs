@@ -70,8 +70,13 @@ impl<'a> Puller<'a> {
 
     /// What there is to fetch now, or else what becomes of the job.
     fn gaps(&self, ledger: &Ledger) -> Result<Vec<Gap>, Next> {
-        let gaps = self.repair.review(ledger).ok_or(Next::Finished)?;
-        if gaps.is_empty() || !self.repair.copies.can_store() { Err(Next::Postponed(POSTPONEMENT)) } else { Ok(gaps) }
+        let mut gaps = self.repair.review(ledger).ok_or(Next::Finished)?;
+        let (copies, known) = (&self.repair.copies, !gaps.is_empty());
+        gaps.retain(|gap| copies.can_store(ledger.id, gap));
+        if known && gaps.is_empty() && copies.is_cornered(ledger.id) {
+            self.repair.set_stalled(ledger, true);
+        }
+        if gaps.is_empty() { Err(Next::Postponed(POSTPONEMENT)) } else { Ok(gaps) }
     }
 
     /// Finds a job its place in the queue. Most are of members that have caught up meanwhile, and need no connection.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use daybook_ledger::protocol::{Refusal, Seek};
 use daybook_ledger::record::{Copy, Ledger};
 use daybook_ledger::registry::{self, Service};
-use daybook_ledger::{BookieId, EntryId, LedgerId, era};
+use daybook_ledger::{BookieId, EntryId, Generation, LedgerId, era};
 use daybook_metadata::Txn;
 use tokio::time::sleep;
 
@@ -151,14 +151,14 @@ async fn a_retired_bookie_takes_a_new_id_and_brings_back_only_what_is_short_of_c
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_data_of_an_open_ledger_stays_until_its_owner_has_closed_it() {
+async fn the_data_of_an_open_ledger_stays_while_its_owner_may_be_closing_it() {
     let (mut rig, old, [ledger, deleted]) = used(Rig::new(1), ENTRIES).await;
     rig.change(&ledger, |record| (record.ensemble, record.quorum) = (vec![old, STRANGER], 2)).await;
     rig.change(&deleted, |record| record.delete()).await;
     spoil_checkpoint(&rig, old);
     let (logs, record) = (rig.files("log"), rig.record(&ledger).await);
     let mut peer = rig.start().await;
-    sleep(Duration::from_secs(60)).await;
+    sleep(Duration::from_secs(20)).await;
     assert_eq!((rig.files("log"), rig.record(&ledger).await), (logs, record));
     assert_eq!((peer.probe(ledger.id).await.entries, service(&rig, old).await), (EntryId(0), Service::Retired));
 
@@ -201,4 +201,51 @@ async fn nothing_is_thrown_away_on_the_word_of_a_frozen_or_restored_store() {
         assert!(left_of(&rig, old).contains(&needle));
         assert_eq!(peer.probe(LedgerId(1 << 40)).await, open(0));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_open_ledger_whose_other_members_stay_silent_is_rescued_though_they_are_not_retired() {
+    let (mut rig, old, [ledger, _]) = used(Rig::new(1), ENTRIES).await;
+    rig.change(&ledger, |record| (record.ensemble, record.quorum) = (vec![old, STRANGER, BookieId(2)], 2)).await;
+    spoil_checkpoint(&rig, old);
+    let mut peer = rig.start().await;
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(rig.record(&ledger).await.unwrap().holders.get(&rig.id()), Some(&Copy::Incomplete));
+    assert_eq!(peer.probe(ledger.id).await, fenced(ENTRIES));
+    peer.check(ledger.id, 0..ENTRIES, BYTES).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_ledger_whose_record_a_restore_may_have_dropped_keeps_its_files_and_holds_up_nothing() {
+    let (mut rig, old, [dropped, kept]) = closed(Rig::new(1), ENTRIES).await;
+    let restored = era::Era { generation: Generation(1), frozen: None };
+    let _ = rig.store.transact(&Txn::new().delete(&dropped.key).put(era::KEY, &restored)).await.unwrap();
+    spoil_checkpoint(&rig, old);
+    let logs = rig.files("log");
+    rig.start().await;
+    sleep(Duration::from_secs(60)).await;
+    assert!(!logs.is_empty() && logs.iter().all(|log| left_of(&rig, old).contains(log)));
+    assert_eq!(rig.record(&kept).await.unwrap().holders[&rig.id()], Copy::Complete);
+    assert_eq!(service(&rig, old).await, Service::Retired);
+}
+
+#[tokio::test(start_paused = true)]
+async fn dead_files_make_room_for_an_earlier_one_that_had_none() {
+    let mut rig = Rig::new(1);
+    rig.config.measure_interval = Duration::from_secs(1);
+    rig.disk.set_capacity("/", 4 << 20);
+    let mut peer = rig.start().await;
+    let old = rig.id();
+    let (live, dead) = (rig.open_ledger(old).await, rig.open_ledger(old).await);
+    peer.interleave(&[live.id], 0..ENTRIES, BYTES).await;
+    peer.interleave(&[dead.id], 0..300, BYTES).await;
+    settle().await;
+    rig.stop().await;
+    rig.close(&live, ENTRIES).await;
+    rig.change(&dead, |record| record.delete()).await;
+    spoil_checkpoint(&rig, old);
+    rig.try_start().await.unwrap();
+    rig.disk.fill("/", 0);
+    sleep(Duration::from_secs(60)).await;
+    expect_carried_over(&mut rig, old, &[live], ENTRIES).await;
 }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use daybook_ledger::audit::{self, Report};
+use daybook_ledger::BookieId;
+use daybook_ledger::audit::{self, Reach, Report};
 use daybook_ledger::era::{self, Witness};
 use daybook_ledger::record::{self, Copy, Record, State};
 use daybook_ledger::registry::{self, Registration, Service};
-use daybook_ledger::{BookieId, LogId};
 use daybook_metadata::{Error, KeyRange, Value, list};
 
 use crate::cluster::Cluster;
@@ -21,6 +21,15 @@ pub struct Pool {
     /// `None` while no bookie is auditing.
     pub audit: Option<Report>,
     pub frozen: Option<Witness>,
+}
+
+impl Pool {
+    /// Whether a bookie can be expected to have its copies. A wiped one is not retired while anything depends on it.
+    fn counts_on(&self, id: BookieId) -> bool {
+        let standing = self.audit.as_ref().and_then(|report| report.bookies.get(&id));
+        self.bookies.get(&id).is_some_and(|it| it.service != Service::Retired)
+            && !standing.is_some_and(|it| matches!(it.reach, Reach::Lost | Reach::Superseded))
+    }
 }
 
 /// What depends on one bookie.
@@ -50,9 +59,8 @@ impl Cluster {
 
     /// Reads every ledger's record, a page at a time. The auditor's report would be quicker, but may be a moment old.
     pub async fn stake(&self, id: BookieId) -> Result<Stake, Error> {
-        let bookies = self.registrations().await?;
-        let remains =
-            |other: BookieId| other != id && bookies.get(&other).is_some_and(|it| it.service != Service::Retired);
+        let pool = self.pool().await?;
+        let remains = |other: BookieId| other != id && pool.counts_on(other);
         let (mut stake, mut rest) = (Stake::default(), KeyRange::prefix(record::PREFIX));
         loop {
             let page = self.store().range(&rest, RECORDS_PER_PAGE, None).await?;
@@ -84,8 +92,7 @@ fn survives(record: &Record, remains: impl Fn(BookieId) -> bool) -> bool {
 }
 
 fn partition_of(key: &str) -> Option<PartitionId> {
-    let (log, _number) = key.strip_prefix(record::PREFIX)?.split_once('/')?;
-    PartitionId::of_log(&LogId::new(log))
+    record::place(key).and_then(|(log, _)| PartitionId::of_log(&log))
 }
 
 #[cfg(test)]
@@ -104,6 +111,22 @@ mod tests {
         let record =
             Record { generation, id, epoch, first, ensemble, quorum, copies, minimum_copies, state, holders, stalled };
         survives(&record, |bookie| remaining.contains(&bookie.0))
+    }
+
+    #[test]
+    fn a_bookie_that_the_auditor_has_given_up_is_not_counted_on() {
+        let (id, service) = (BookieId(1), Service::Active);
+        let counts = |reach| {
+            let (under_replicated, badly_zoned, unreadable, bytes_to_copy, obstacles) = Default::default();
+            let bookies = [(id, audit::Standing { service, reach, records: 1, obstacles })].into();
+            let audit = Some(Report { auditor: id, under_replicated, badly_zoned, unreadable, bytes_to_copy, bookies });
+            let bookies = [(id, Registration { id, address: "bookie".into(), zone: None, service })].into();
+            Pool { bookies, audit, frozen: None }.counts_on(id)
+        };
+        assert_eq!(
+            [Reach::Connected, Reach::Away, Reach::Lost, Reach::Superseded].map(counts),
+            [true, true, false, false]
+        );
     }
 
     #[test]

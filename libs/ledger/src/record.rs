@@ -21,7 +21,7 @@ pub fn key(log: &LogId, number: u64) -> String {
 }
 
 /// The log and the number that make a key.
-pub(crate) fn place(key: &str) -> Option<(LogId, u64)> {
+pub fn place(key: &str) -> Option<(LogId, u64)> {
     let (log, number) = key.strip_prefix(PREFIX)?.split_once('/')?;
     Some((LogId::new(log), u64::from_str_radix(number, 16).ok()?))
 }
@@ -46,7 +46,7 @@ pub struct Record {
     pub state: State,
     /// Every bookie that may have any of the ledger. A bookie is listed here before anything is sent to it.
     pub holders: BTreeMap<BookieId, Copy>,
-    /// Incomplete holders that have found no other to serve the next entry that they lack.
+    /// Incomplete holders that have found no other to serve the next entry that they lack, or whose journal is full.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub stalled: BTreeSet<BookieId>,
 }

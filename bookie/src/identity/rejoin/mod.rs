@@ -22,7 +22,7 @@ use daybook_ledger::registry::{self, Service};
 use daybook_ledger::{BookieId, Entry, LedgerId};
 use daybook_metadata::SharedStore;
 use futures_util::future::join_all;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::admission::Admission;
 use crate::disk::{SharedDisk, offload};
@@ -35,6 +35,8 @@ use records::{Fate, Records};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(600);
+/// How long the owners of open ledgers are given to close them, which spares copying what others have enough of.
+const PATIENCE: Duration = Duration::from_secs(30);
 /// How long the follower is given to create a ledger whose record has just come to name this bookie.
 const FOLLOWER_PAUSE: Duration = Duration::from_millis(100);
 const MAX_FOLLOWER_PAUSES: usize = 100;
@@ -48,10 +50,14 @@ pub(crate) struct Rejoin {
     storage: Arc<Storage>,
     /// The files that have been offered, and must stay.
     kept: BTreeMap<PathBuf, Kept>,
+    /// Until the next pass.
+    delay: Duration,
+    /// It has logged that nothing more is to come, which is a person's cue for closing ledgers by force.
+    announced: bool,
 }
 
 enum Kept {
-    /// It holds entries of these ledgers, which are still open.
+    /// It holds entries of these ledgers, whose fates are not settled.
     For(BTreeMap<LedgerId, Fate>),
     /// Not all of it could be read. The next start tries again.
     Unread,
@@ -80,47 +86,49 @@ impl Rejoin {
         storage: Arc<Storage>,
     ) -> Self {
         storage.set_rejoining(!former.is_empty());
-        Self { me, former, disk, store, admission, storage, kept: BTreeMap::new() }
+        Self {
+            me,
+            former,
+            disk,
+            store,
+            admission,
+            storage,
+            kept: BTreeMap::new(),
+            delay: FIRST_RETRY,
+            announced: false,
+        }
     }
 
     /// Returns when there is nothing left to do.
     pub(crate) async fn run(mut self) {
-        let mut delay = FIRST_RETRY;
+        let started = Instant::now();
         while !self.former.is_empty() {
-            match self.pass().await {
+            match self.pass(started.elapsed() < PATIENCE).await {
                 Ok(()) if self.kept.values().all(|kept| matches!(kept, Kept::Unread)) => return,
                 Ok(()) => {}
                 Err(error) => tracing::warn!(%error, "cannot carry over the data of a former id yet"),
             }
-            sleep(delay).await;
-            delay = LAST_RETRY.min(2 * delay);
+            sleep(self.delay).await;
+            self.delay = LAST_RETRY.min(2 * self.delay);
         }
     }
 
-    async fn pass(&mut self) -> Result<(), Setback> {
+    async fn pass(&mut self, patient: bool) -> Result<(), Setback> {
         let sites = self.storage.directories.all.iter().filter_map(|directory| directory.path().parent());
         let (disk, sites, former) =
             (self.disk.clone(), sites.map(PathBuf::from).collect::<Vec<_>>(), self.former.clone());
         let folders = offload(&*self.disk, move || Folders::find(&*disk, &sites, &former)).await?;
         metrics::FORMER_FILES.set(folders.files.len() as i64);
         if !folders.files.is_empty() {
-            let mut records = Records::read(self.store.clone(), self.me, self.former.clone()).await?;
+            let mut records = Records::read(self.store.clone(), self.me, self.former.clone(), patient).await?;
             // All at once, so that the auditor sees that these copies are in hand, and makes none elsewhere.
             records.succeed_former_ids().await?;
-            let mut need = Need::Essential;
-            for file in &folders.files {
-                if self.kept.get(&file.path).is_none_or(|kept| kept.is_due(&records)) {
-                    self.offer(file, &mut records, need).await?;
-                }
-                // The reserve is lent only while each copy frees its original.
-                if self.kept.contains_key(&file.path) {
-                    need = Need::Ordinary;
-                }
+            self.offer_all(&folders.files, &mut records).await?;
+            if !self.announced && !self.kept.values().any(Kept::waits) {
+                let files_kept = self.kept.len();
+                tracing::info!(files_kept, "this bookie has carried over what it could from its former ids");
+                self.announced = true;
             }
-        }
-        if self.storage.is_rejoining() && !folders.files.is_empty() {
-            let files_kept = self.kept.len();
-            tracing::info!(files_kept, "this bookie has carried over what it could from its former ids");
         }
         self.storage.set_rejoining(false);
         for id in &self.former {
@@ -131,6 +139,24 @@ impl Rejoin {
             offload(&*self.disk, move || folders.remove(&*disk)).await?;
         }
         Ok(())
+    }
+
+    /// A file that there is no room for holds up no other, since a later one may need none, and free some.
+    async fn offer_all(&mut self, files: &[OldFile], records: &mut Records) -> Result<(), Setback> {
+        let (mut need, mut outcome) = (Need::Essential, Ok(()));
+        for file in files {
+            if self.kept.get(&file.path).is_none_or(|kept| kept.is_due(records)) {
+                match self.offer(file, records, need).await {
+                    full @ Err(Setback::Refused(Refusal::Full)) => outcome = full,
+                    other => other?,
+                }
+            }
+            // The reserve is lent only while each copy frees its original.
+            if outcome.is_err() || self.kept.contains_key(&file.path) {
+                need = Need::Ordinary;
+            }
+        }
+        outcome
     }
 
     /// Copies what is wanted of a file, and then removes it or notes why it stays.
@@ -154,12 +180,17 @@ impl Rejoin {
             unread => {
                 let reason = unread.map_or_else(|error| error.to_string(), |sifted| sifted.flaw.unwrap_or_default());
                 tracing::error!(path = ?file.path, reason, "a file of a former id cannot all be read, so it stays");
-                self.kept.insert(file.path.clone(), Kept::Unread);
+                // What can be read of an open ledger may yet have to be rescued.
+                fates.retain(|_, fate| *fate == Fate::Wait);
+                self.kept.insert(file.path.clone(), if fates.is_empty() { Kept::Unread } else { Kept::For(fates) });
                 return Ok(());
             }
         };
         // What does not verify is of no use to us. But it may be a log's last records, which nobody has yet given up.
-        fates.retain(|_, fate| *fate == Fate::Wait || (damaged && *fate == Fate::Rescue));
+        fates.retain(|_, fate| matches!(fate, Fate::Wait | Fate::Leave) || (damaged && *fate == Fate::Rescue));
+        if let Some((ledger, _)) = fates.iter().find(|(_, fate)| **fate == Fate::Leave) {
+            tracing::warn!(path = ?file.path, %ledger, "a file of a former id stays, for want of a record");
+        }
         if !fates.is_empty() {
             self.kept.insert(file.path.clone(), Kept::For(fates));
             return Ok(());
@@ -168,6 +199,7 @@ impl Rejoin {
         let (disk, its_file) = (self.disk.clone(), file.clone());
         offload(&*self.disk, move || its_file.remove(&*disk)).await?;
         self.kept.remove(&file.path);
+        self.delay = FIRST_RETRY;
         metrics::FORMER_FILES.dec();
         Ok(())
     }
@@ -219,10 +251,14 @@ impl Rejoin {
 }
 
 impl Kept {
-    /// Whether reading the file again could free it, or save a ledger.
+    fn waits(&self) -> bool {
+        matches!(self, Self::For(ledgers) if ledgers.values().any(|fate| *fate == Fate::Wait))
+    }
+
+    /// Whether reading the file again could free it, or save a ledger. It is read once for all that it has waited for.
     fn is_due(&self, records: &Records) -> bool {
         let Self::For(ledgers) = self else { return false };
         let now = || ledgers.iter().map(|(ledger, before)| (*before, records.fate(*ledger)));
-        now().all(|(before, now)| before != now) || now().any(|change| change == (Fate::Wait, Fate::Rescue))
+        now().any(|(before, now)| before != now) && now().all(|(_, now)| now != Fate::Wait)
     }
 }

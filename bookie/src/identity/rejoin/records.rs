@@ -16,10 +16,12 @@ const CONCURRENT_WRITES: usize = 16;
 pub(super) enum Fate {
     /// The ledger is closed, and its entries up to this end are kept.
     Keep(EntryId),
-    /// It is open, and too few members are left to recover it. All is kept, for whoever closes it by force.
+    /// It is open, and its members may never recover it. All is kept, for whoever closes it by force.
     Rescue,
-    /// It is open, and for its owner to close.
+    /// It is open, and its owner may be about to close it.
     Wait,
+    /// Its entries can be neither copied nor taken for deleted, as when a restore may have lost its record.
+    Leave,
     Discard,
 }
 
@@ -36,12 +38,20 @@ pub(super) struct Records {
     retired: BTreeSet<BookieId>,
     era: era::Known,
     ledgers: BTreeMap<LedgerId, Ledger>,
-    /// A ledger up to this one that has no record has been deleted. A later one shows that the store was restored.
+    /// A ledger of this generation, up to this one, that has no record has been deleted. A later one shows that the
+    /// store has gone back in time. An older one may have been dropped by a restore, which sees no old folder.
     newest: LedgerId,
+    /// Open ledgers are still left to their members, who may be dead without being retired.
+    patient: bool,
 }
 
 impl Records {
-    pub(super) async fn read(store: SharedStore, me: BookieId, former: Vec<BookieId>) -> Result<Self, Setback> {
+    pub(super) async fn read(
+        store: SharedStore,
+        me: BookieId,
+        former: Vec<BookieId>,
+        patient: bool,
+    ) -> Result<Self, Setback> {
         let era = era::read(&*store).await?;
         if era.era.frozen.is_some() {
             return Err(Setback::Frozen);
@@ -55,7 +65,7 @@ impl Records {
         let ledgers = listing.items.iter().map(|item| Ledger::decode(item).map(|ledger| (ledger.id, ledger)));
         let ledgers = ledgers.collect::<Result<_, _>>().map_err(Error::from)?;
         let newest = LedgerId::at(era.era.generation, listing.revision);
-        Ok(Self { store, me, former, retired, era, ledgers, newest })
+        Ok(Self { store, me, former, retired, era, ledgers, newest, patient })
     }
 
     /// Fails unless what has been read can still be believed.
@@ -69,8 +79,8 @@ impl Records {
     pub(super) fn fate(&self, ledger: LedgerId) -> Fate {
         match self.ledgers.get(&ledger) {
             Some(ledger) => self.judge(&ledger.record),
-            None if ledger <= self.newest => Fate::Discard,
-            None => Fate::Wait,
+            None if ledger.generation() == self.newest.generation() && ledger <= self.newest => Fate::Discard,
+            None => Fate::Leave,
         }
     }
 
@@ -80,7 +90,8 @@ impl Records {
         let complete = record.holders.iter().filter(|(id, copy)| lasts(id) && **copy == Copy::Complete).count();
         let recoverable = record.ensemble.iter().filter(lasts).count() >= record.blocking_minority();
         match record.state {
-            State::Open if mine == Some(&Copy::Drop) || (mine.is_none() && recoverable) => Fate::Wait,
+            State::Open if mine == Some(&Copy::Drop) => Fate::Leave,
+            State::Open if mine.is_none() && recoverable && self.patient => Fate::Wait,
             State::Open => Fate::Rescue,
             State::Closed(_) if mine == Some(&Copy::Drop) => Fate::Discard,
             // A retired id is soon taken off its records, which may leave ours the only copy that there is.

@@ -35,15 +35,13 @@ impl Client {
         Source::new(self, ledger, until, holders.into_iter()).read(Seek::Entry(from), max_bytes).await
     }
 
-    /// A writable, active bookie for another copy of a ledger, in a zone that has the fewest of those `beside` it.
-    pub fn choose(&self, beside: &[BookieId], excluded: &[BookieId]) -> Option<BookieId> {
-        let (standing, mut others): (Vec<_>, Vec<_>) =
-            self.0.pool.all().into_iter().map(candidate).partition(|it| beside.contains(&it.bookie.id));
-        others.retain(|it| it.bookie.is_active() && it.bookie.has_room(Need::Ordinary));
-        others.retain(|it| !excluded.contains(&it.bookie.id));
-        let (before, mut chosen) = (standing.len(), standing);
-        placement::extend(&mut chosen, others, before + 1, &mut self.random());
-        chosen.get(before).map(|it| it.bookie.id)
+    /// One of these bookies that is active and writable, weighed by free space.
+    pub fn choose(&self, among: &[BookieId]) -> Option<BookieId> {
+        let mut able = self.0.pool.all();
+        able.retain(|it| among.contains(&it.id) && it.is_active() && it.has_room(Need::Ordinary));
+        let mut chosen = Vec::new();
+        placement::extend(&mut chosen, able.into_iter().map(candidate).collect(), 1, &mut self.random());
+        chosen.pop().map(|it| it.bookie.id)
     }
 
     async fn ask(&self, bookie: BookieId, call: Call) -> Result<Answer, CallError> {
