@@ -21,8 +21,8 @@ mod identity;
 mod inspect;
 mod journal;
 mod metrics;
-mod monitor;
 mod mirror;
+mod monitor;
 mod outbox;
 mod peers;
 mod registration;
@@ -40,4 +40,6 @@ pub use disk::{BLOCK_BYTES, Caching, Disk, File, Lock, Mode, RealDisk, SharedDis
 #[cfg(feature = "simulation")]
 pub use disk::{Counts, Fault, SimulatedDisk};
 pub use error::{DiskError, StartError};
-pub use inspect::{Damage, EntryRun, InspectError, InspectedBookie, InspectedDirectory, InspectedLedger, Inspection, inspect};
+pub use inspect::{
+    Damage, EntryRun, InspectError, InspectedBookie, InspectedDirectory, InspectedLedger, Inspection, inspect,
+};

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use daybook_ledger::EntryId;
 use daybook_ledger::protocol::{Refusal, Response, Seek};
 use daybook_ledger::record::{Copy, Record};
-use daybook_ledger::EntryId;
 use daybook_metadata::{
     Changes, Embedded, Error, KeyRange, LeaseId, Outcome, Page, Revision, SharedStore, Store, Txn, Watch, Write,
 };

@@ -8,5 +8,5 @@ mod http;
 mod outages;
 mod program;
 mod restore;
-mod verbs;
 mod small_disks;
+mod verbs;
