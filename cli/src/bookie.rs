@@ -1,8 +1,9 @@
 //! `daybook bookie`.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use daybook_bookie::{Bookie, Config, RealDisk};
+use daybook_bookie::{Bookie, Config, RealDisk, StartError};
 use daybook_metadata::SharedStore;
 use daybook_service::{Health, Parts};
 use daybook_settings::Address;
@@ -16,6 +17,7 @@ use crate::server::{self, Server, Started};
 
 const PORT: u16 = 3181;
 const HTTP_PORT: u16 = 3281;
+const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure> {
     let machine = server::machine();
@@ -38,19 +40,29 @@ pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure>
     data_dir::refuse_kafkas(&flags.data_dir)?;
     server.run(async |parts, health| {
         let store = server::connect_to_etcd(&flags.metadata).await?;
-        start(config, store, Arc::new(Tcp), parts, health).await
+        start(config, store, Arc::new(Tcp), flags.metadata.metadata_wait, parts, health).await
     })
 }
 
+/// With `waits`, it starts over when the metadata store goes away before the bookie has registered.
 pub(crate) async fn start(
     config: Config,
     store: SharedStore,
     transport: SharedTransport,
+    waits: bool,
     parts: &mut Parts,
     health: &Health,
 ) -> Result<Started, Failure> {
-    let bookie = Bookie::start(config, Arc::new(RealDisk), store, transport, health, server::random()).await;
-    let bookie = bookie.map_err(Failure::failed)?;
+    let bookie = loop {
+        let (config, store, transport) = (config.clone(), store.clone(), transport.clone());
+        match Bookie::start(config, Arc::new(RealDisk), store, transport, health, server::random()).await {
+            Err(StartError::Metadata(error)) if waits && error.is_transient() => {
+                tracing::warn!("{error}. Starting over");
+                tokio::time::sleep(RETRY_DELAY).await;
+            }
+            outcome => break outcome.map_err(Failure::failed)?,
+        }
+    };
     let announcement = format!("id={} listen={}", bookie.id(), bookie.address());
     let started = Started { announcement, routes: bookie.routes() };
     parts.push("the bookie", bookie.stop());

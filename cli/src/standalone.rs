@@ -60,7 +60,7 @@ pub(crate) fn run(flags: &StandaloneFlags, sources: &Sources) -> Result<(), Fail
     server.run(async |parts, health| {
         let store = open_store(&metadata_file, parts, health)?;
         let transport: SharedTransport = Arc::new(Memory::default());
-        bookie::start(config, store.clone(), transport.clone(), parts, health).await?;
+        bookie::start(config, store.clone(), transport.clone(), false, parts, health).await?;
 
         let broker = Broker::start(settings, store, transport, health, server::random()).await;
         let broker = broker.map_err(Failure::failed)?;
