@@ -1,0 +1,101 @@
+//! Apache Kafka itself, as one node on loopback, from the jars that `tests/run` installs.
+
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::binary::repository;
+use crate::connection::Connection;
+use crate::process::Process;
+use crate::wait::{PATIENCE, eventually_within};
+
+/// Another test may take a port between its being picked here and Kafka's binding it.
+const START_ATTEMPTS: usize = 3;
+
+/// What one node needs in order to create its internal topics.
+const SINGLE_NODE: [&str; 6] = [
+    "node.id=1",
+    "process.roles=broker,controller",
+    "controller.listener.names=CONTROLLER",
+    "offsets.topic.replication.factor=1",
+    "transaction.state.log.replication.factor=1",
+    "transaction.state.log.min.isr=1",
+];
+
+pub struct Kafka {
+    _process: Process,
+    address: SocketAddr,
+    /// Declared last, so that it outlives the process.
+    _folder: TempDir,
+}
+
+impl Kafka {
+    /// Starts an empty broker with id 1. Each setting is a `key=value`, and the last for a key wins.
+    #[track_caller]
+    pub fn start(settings: &[&str]) -> Self {
+        let mut log = String::new();
+        for _ in 0..START_ATTEMPTS {
+            match Self::try_start(settings) {
+                Ok(kafka) => return kafka,
+                Err(failure) => log = failure,
+            }
+        }
+        panic!("Kafka did not start:\n{log}");
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn connect(&self) -> Connection {
+        Connection::open(self.address).unwrap()
+    }
+
+    /// Fails with its log.
+    fn try_start(settings: &[&str]) -> Result<Self, String> {
+        let folder = tempfile::tempdir().unwrap();
+        let held = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [address, controller] = held.each_ref().map(|listener| listener.local_addr().unwrap());
+        let place = [
+            format!("listeners=PLAINTEXT://{address},CONTROLLER://{controller}"),
+            format!("controller.quorum.voters=1@{controller}"),
+            format!("log.dirs={}", folder.path().join("data").display()),
+        ];
+        let properties = folder.path().join("server.properties");
+        fs::write(&properties, [SINGLE_NODE.join("\n"), place.join("\n"), settings.join("\n")].join("\n")).unwrap();
+
+        let mut format = kafka_program("kafka.tools.StorageTool");
+        format.args(["format", "--cluster-id", "daybook-tests-kafka-00", "--config"]).arg(&properties);
+        let mut format = Process::spawn(&mut format);
+        assert!(format.wait().success(), "Kafka could not format its folder");
+
+        drop(held);
+        let mut process = Process::spawn(
+            java("kafka.Kafka", &["-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"]).arg(&properties),
+        );
+        // A JVM starts slowly among other tests.
+        let started = eventually_within(PATIENCE * 3, "Kafka's start", || match process.status() {
+            Some(_) => Ok(false),
+            None => process.stderr().contains("Kafka Server started").then_some(true).ok_or("it is still starting"),
+        });
+        if started { Ok(Self { _process: process, address, _folder: folder }) } else { Err(process.stderr()) }
+    }
+}
+
+/// A command for a main class in Kafka's jars, such as `org.apache.kafka.tools.TopicCommand`.
+pub fn kafka_program(class: &str) -> Command {
+    java(class, &[])
+}
+
+/// The flags make a JVM quick to start, rather than quick in the long run.
+fn java(class: &str, flags: &[&str]) -> Command {
+    let jars = repository().join("target/test-tools/kafka");
+    assert!(jars.is_dir(), "{} is missing: use tests/run", jars.display());
+    let mut command = Command::new("java");
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1G"]);
+    command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn").args(flags);
+    command.arg("-cp").arg(jars.join("*")).arg(class);
+    command
+}
