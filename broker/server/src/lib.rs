@@ -18,6 +18,7 @@ mod metrics;
 mod partitions;
 mod pipeline;
 pub mod settings;
+mod transactions;
 
 pub use api::admin::{Admin, Change, Refusal, RepairError, Wanted};
 pub use broker::{Broker, StartError};

@@ -1,0 +1,5 @@
+//! Transactions.
+
+mod verifier;
+
+pub(crate) use self::verifier::{Check, Verifier};
