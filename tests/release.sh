@@ -8,6 +8,6 @@ run_against_a_release_build() {
         cargo build --release --locked --bin daybook
         DAYBOOK_TEST_BINARY=$(realpath "${CARGO_TARGET_DIR:-target}/release/daybook")
     fi
-    export DAYBOOK_TEST_BINARY DAYBOOK_TEST_PYTHON=$PWD/target/test-tools/python/bin/python
+    export DAYBOOK_TEST_BINARY
     cargo test --locked --test faults -- --ignored --nocapture --exact "$1"
 }

@@ -1,4 +1,4 @@
-//! The `daybook` program under test, and the clients in Python.
+//! The `daybook` program under test, and the clients that `tests/run` installs.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -22,11 +22,30 @@ pub fn daybook() -> Command {
     without_variables(Command::new(binary()), &["DAYBOOK_"])
 }
 
+/// One of the folders that `tests/run` installs into.
+#[track_caller]
+pub fn installed(name: &str) -> PathBuf {
+    let folder = repository().join("target/test-tools").join(name);
+    assert!(folder.is_dir(), "{} is missing: tests/run installs it", folder.display());
+    folder
+}
+
 /// A command for one of the programs in `tests/clients`.
+#[track_caller]
 pub fn python(script: &str) -> Command {
-    let python = env::var_os("DAYBOOK_TEST_PYTHON").expect("DAYBOOK_TEST_PYTHON is not set: use tests/run");
-    let mut command = Command::new(python);
+    let mut command = Command::new(installed("python").join("bin/python"));
     command.arg(repository().join("tests/clients").join(script));
+    command
+}
+
+/// A command for a class among the jars that `tests/clients/{jars}/pom.xml` names, or in a Java file beside that.
+#[track_caller]
+pub fn java(jars: &str, class: &str) -> Command {
+    let folder = installed(jars);
+    let mut command = Command::new("java");
+    command.arg("-cp").arg(env::join_paths([folder.join("*"), folder.join("classes")]).unwrap());
+    // Several short-lived JVMs share a small machine.
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", class]);
     command
 }
 

@@ -16,7 +16,7 @@ mod server;
 mod small_disk;
 mod wait;
 
-pub use binary::{binary, daybook, python, repository};
+pub use binary::{binary, daybook, installed, java, python, repository};
 pub use client::{Client, batch_of, fetch_request, now_ms, produce_request, topic_name};
 pub use cluster::Cluster;
 pub use connection::{CLIENT_ID, Connection, Pending};

@@ -1,11 +1,10 @@
 //! The programs in `tests/clients`, whose README says what they read and print.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::io::{self, PipeWriter, Write};
 use std::process::Command;
 
-use daybook_tests::{Process, eventually, python};
+use daybook_tests::{Process, eventually, java, python};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Program {
@@ -27,14 +26,7 @@ impl Program {
             Self::Librdkafka => "with_librdkafka.py",
             Self::Kcat => "with_kcat.py",
             Self::KafkaPython => "with_kafka_python.py",
-            Self::Java => {
-                let mut java = Command::new("java");
-                let classes = env::var_os("DAYBOOK_TEST_CLASSPATH");
-                java.arg("-cp").arg(classes.expect("DAYBOOK_TEST_CLASSPATH is not set: use tests/run"));
-                // Several short-lived JVMs share a small machine.
-                java.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx256m", "WithJava"]);
-                return java;
-            }
+            Self::Java => return java("java", "WithJava"),
         };
         python(script)
     }
