@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use daybook_wire::ResponseError;
 
-use crate::classic::{ClassicGroup, Description, JoinRefused, JoinRequest, Summary, SyncRequest};
+use crate::classic::{Description, JoinRefused, JoinRequest, Summary, SyncRequest};
 use crate::config::{Config, Now};
 use crate::deadlines::Deadlines;
 use crate::ids::{Generation, GroupId, Identity};
+use crate::membership::{Committer, Membership};
 use crate::offsets::{CommitRequest, CommitResult, Offsets};
 use crate::outbox::{Held, Outbox, Reply, Ticket, Write};
 use crate::records::MAX_STRING_BYTES;
@@ -22,7 +23,7 @@ pub(crate) struct Context<'a> {
 }
 
 pub(crate) struct Group {
-    pub(crate) membership: ClassicGroup,
+    pub(crate) membership: Membership,
     pub(crate) offsets: Offsets,
 }
 
@@ -101,7 +102,7 @@ impl Coordinator {
         } else {
             self.check_room().and_then(|()| {
                 self.with_group(now, &commit.group, |group, cx| {
-                    group.membership.accept_commit(cx, &commit.sender, commit.generation)?;
+                    group.membership.accept_commit(cx, &commit.sender, commit.generation, Committer::Current)?;
                     group.offsets.commit(cx, &commit.group, &commit.offsets)
                 })
             })
@@ -162,7 +163,7 @@ impl Coordinator {
         let group = self
             .groups
             .entry(id.clone())
-            .or_insert_with(|| Group { membership: ClassicGroup::new(id.clone()), offsets: Offsets::default() });
+            .or_insert_with(|| Group { membership: Membership::new(id.clone()), offsets: Offsets::default() });
         let result =
             act(group, &mut Context { config: &self.config, now, outbox: &mut self.outbox, rng: &mut self.rng });
         match group.membership.next_deadline() {

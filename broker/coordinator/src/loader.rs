@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::classic::ClassicGroup;
 use crate::config::{Config, Now};
 use crate::coordinator::Coordinator;
 use crate::ids::GroupId;
+use crate::membership::Membership;
 use crate::offsets::{Committed, Offsets};
 use crate::records::{GroupValue, Key, RecordError};
 
@@ -52,7 +54,9 @@ impl Loader {
             coordinator.with_group(now, &id, |group, cx| {
                 group.offsets = stored.offsets;
                 if let Some(value) = stored.membership {
-                    group.membership.restore(cx, value);
+                    let mut classic = ClassicGroup::new(id.clone());
+                    classic.restore(cx, value);
+                    group.membership = Membership::Classic(classic);
                 }
             });
         }

@@ -23,6 +23,7 @@ mod members;
 mod rebalance;
 mod session;
 mod store;
+mod subscriptions;
 mod sync;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -73,6 +74,8 @@ pub(crate) struct ClassicGroup {
     /// Members that have not asked for their assignment in this generation.
     unsynced: BTreeSet<MemberId>,
     initial_delay: Option<InitialDelay>,
+    /// When it last became empty, in milliseconds since 1970.
+    emptied_at: Option<i64>,
     deadlines: Deadlines<Timer>,
 }
 
@@ -91,6 +94,7 @@ impl ClassicGroup {
             syncing: BTreeMap::new(),
             unsynced: BTreeSet::new(),
             initial_delay: None,
+            emptied_at: None,
             deadlines: Deadlines::new(),
         }
     }

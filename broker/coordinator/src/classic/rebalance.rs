@@ -72,6 +72,7 @@ impl ClassicGroup {
         self.protocol = self.leader.as_ref().and_then(|leader| self.members.elect_protocol(leader)).map(Into::into);
         if self.members.is_empty() {
             self.state = GroupState::Empty;
+            self.emptied_at = Some(cx.now.unix_ms);
             tracing::info!(group = ?self.id, generation = self.generation.0, "the group is empty");
             // If even this does not fit, no earlier record of the group did, and so none needs replacing.
             _ = self.store(cx);

@@ -43,6 +43,15 @@ impl ClassicGroup {
         Ok(())
     }
 
+    /// Whether a transaction may commit offsets on behalf of `sender`. Older producers do not say for whom they act.
+    pub(crate) fn accept_transaction(&self, sender: &Identity, generation: Generation) -> Result<(), ResponseError> {
+        let is_anonymous = sender.member.is_empty() && sender.instance.is_none();
+        if generation.0 < 0 && (is_anonymous || self.state == GroupState::Empty) {
+            return Ok(());
+        }
+        self.check_current(sender, generation)
+    }
+
     pub(crate) fn leave(&mut self, cx: &mut Context, leavers: &[Identity]) -> Vec<Result<(), ResponseError>> {
         let before = self.members.len();
         let outcomes = leavers.iter().map(|leaver| self.remove_leaver(cx, leaver)).collect();

@@ -23,9 +23,10 @@ impl ClassicGroup {
             generation: self.generation,
             protocol: self.protocol.clone(),
             leader: self.leader.clone(),
+            changed_at: cx.now.unix_ms,
             members: members.collect(),
         };
-        let record = value.encode(&self.id, cx.now.unix_ms);
+        let record = value.encode(&self.id);
         let (bytes, limit) = (record.value.len(), cx.config.max_write_bytes);
         cx.outbox.write([record]).inspect_err(|TooLarge| {
             tracing::error!(
@@ -35,9 +36,14 @@ impl ClassicGroup {
         })
     }
 
+    pub(crate) fn key(&self) -> Vec<u8> {
+        GroupValue::key(&self.id)
+    }
+
     /// Fills a new group from its latest record.
     pub(crate) fn restore(&mut self, cx: &mut Context, value: GroupValue) {
         self.state = if value.members.is_empty() { GroupState::Empty } else { GroupState::Stable };
+        self.emptied_at = value.members.is_empty().then_some(value.changed_at);
         self.protocol_type = value.protocol_type;
         self.generation = value.generation;
         self.protocol = value.protocol;

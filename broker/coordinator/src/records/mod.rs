@@ -5,6 +5,7 @@
 
 mod fields;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
@@ -107,6 +108,8 @@ pub(crate) struct GroupValue {
     pub(crate) generation: Generation,
     pub(crate) protocol: Option<String>,
     pub(crate) leader: Option<MemberId>,
+    /// In milliseconds since 1970.
+    pub(crate) changed_at: i64,
     pub(crate) members: Vec<MemberValue>,
 }
 
@@ -122,12 +125,16 @@ pub(crate) struct MemberValue {
 }
 
 impl GroupValue {
-    pub(crate) fn encode(&self, group: &GroupId, unix_ms: i64) -> Record {
-        let millis = |timeout: Duration| timeout.as_millis().try_into().unwrap_or(i32::MAX);
-
+    pub(crate) fn key(group: &GroupId) -> Vec<u8> {
         let mut key = Vec::new();
         key.put_i16(GROUP_KEY);
         key.put_string(group.as_str());
+        key
+    }
+
+    pub(crate) fn encode(&self, group: &GroupId) -> Record {
+        let millis = |timeout: Duration| timeout.as_millis().try_into().unwrap_or(i32::MAX);
+        let key = Self::key(group);
 
         let mut value = Vec::new();
         value.put_i16(GROUP_VERSION);
@@ -135,7 +142,7 @@ impl GroupValue {
         value.put_i32(self.generation.0);
         value.put_nullable_string(self.protocol.as_deref());
         value.put_nullable_string(self.leader.as_ref().map(MemberId::as_str));
-        value.put_i64(unix_ms);
+        value.put_i64(self.changed_at);
         value.put_length(self.members.len());
         for member in &self.members {
             value.put_string(member.id.as_str());
@@ -157,9 +164,9 @@ impl GroupValue {
             generation: Generation(value.i32()?),
             protocol: value.nullable_string()?.map(Into::into),
             leader: value.nullable_string()?.map(Into::into),
+            changed_at: value.i64()?,
             members: Vec::new(),
         };
-        let _changed_at = value.i64()?;
         for _ in 0..value.length()? {
             group.members.push(MemberValue {
                 id: value.string()?.into(),
@@ -176,4 +183,14 @@ impl GroupValue {
         }
         Ok(group)
     }
+}
+
+/// Adds the topics that a classic consumer's metadata names. Every version of it opens with them.
+pub(crate) fn read_subscription(metadata: &[u8], topics: &mut BTreeSet<String>) -> Result<(), RecordError> {
+    let mut metadata = Reader(metadata);
+    let _version = metadata.i16()?;
+    for _ in 0..metadata.length()? {
+        topics.insert(metadata.string()?.into());
+    }
+    Ok(())
 }
