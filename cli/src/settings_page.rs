@@ -17,7 +17,9 @@ fn section(page: &mut String, title: &str, table: &Table, origin: &str) -> std::
     for key in table.keys {
         let default = key.default.map_or(" |".into(), |default| format!(" `{default}` |"));
         let choices = match key.kind {
-            daybook_settings::Kind::Choice([_, _, ..]) => format!(" It is {}.", key.kind),
+            daybook_settings::Kind::Choice([_, _, ..]) | daybook_settings::Kind::Choices(_) => {
+                format!(" It is {}.", key.kind)
+            }
             _ => String::new(),
         };
         let (default, doc) = (if has_defaults { &*default } else { "" }, key.doc.replace("__", "\\_\\_"));

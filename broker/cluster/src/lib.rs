@@ -34,7 +34,7 @@ pub use ids::{BrokerId, PartitionId, TopicId};
 pub use membership::Membership;
 pub use mirror::Subscription;
 pub use peers::PeerPort;
-pub use records::{Advertised, Broker, OFFSETS_TOPIC, Topic};
+pub use records::{Advertised, Broker, INTERNAL_TOPICS, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
 pub use registration::{Config, JoinError};
 pub use restore::{Restoration, RestoreError, TopicChange, TopicFate};
 pub use topics::{NewTopic, TopicError};

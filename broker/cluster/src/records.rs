@@ -11,6 +11,10 @@ use crate::ids::{BrokerId, PartitionId, TopicId};
 
 /// Where the group coordinators keep their state.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+/// Where the transaction coordinators keep theirs.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+/// The topics that only brokers create and write to.
+pub const INTERNAL_TOPICS: [&str; 2] = [OFFSETS_TOPIC, TRANSACTIONS_TOPIC];
 
 /// A running broker's registration, which goes with its lease.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,7 +99,7 @@ impl Topic {
     }
 
     pub fn is_internal(&self) -> bool {
-        &*self.name == OFFSETS_TOPIC
+        INTERNAL_TOPICS.contains(&&*self.name)
     }
 }
 

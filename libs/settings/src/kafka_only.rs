@@ -4,13 +4,6 @@
 
 use crate::Foreign;
 
-const NO_COMPACTION: &str = "topics are not compacted";
-const ALWAYS_SYNCED: &str = "every write is synced before it is acknowledged";
-const NO_FILES: &str = "bookies lay out the files, and index them by themselves";
-const NO_FOLLOWERS: &str = "brokers do not copy from each other, but write every copy straight to a bookie";
-const NO_TIERS: &str = "there is no tiered storage, so set a retention that the bookies can hold";
-const FIXED_LEVELS: &str = "each codec runs at its default level";
-
 #[rustfmt::skip]
 pub(crate) const BROKER: &[Foreign] = &[
     Foreign::refused(
@@ -49,35 +42,35 @@ pub(crate) const BROKER: &[Foreign] = &[
     Foreign::harmless(
         &["replica.fetch.*", "replica.socket.*", "replica.high.watermark.*", "replica.selector.class", "num.replica.*",
           "replication.quota.*", "alter.log.dirs.*", "offsets.commit.required.acks"],
-        NO_FOLLOWERS),
+        "brokers do not copy from each other, but write every copy straight to a bookie"),
     Foreign::harmless(
         &["auto.leader.rebalance.enable", "leader.imbalance.*", "unclean.leader.election.*", "controlled.shutdown.*"],
         "any broker can lead any partition with nothing lost, and partitions are always spread and handed over"),
     Foreign::harmless(
         &["log.flush.*", "group.coordinator.append.linger.ms"],
-        ALWAYS_SYNCED),
+        "every write is synced before it is acknowledged"),
     Foreign::harmless(
         &["log.index.*", "log.preallocate", "log.roll.jitter.*", "log.segment.delete.delay.ms",
           "log.dir.failure.timeout.ms"],
-        NO_FILES),
+        "bookies lay out the files, and index them by themselves"),
     Foreign::harmless(
         &["log.cleaner.*"],
-        NO_COMPACTION),
+        "the cleaner always runs, on one partition at a time"),
     Foreign::harmless(
         &["remote.*", "log.local.retention.*"],
-        NO_TIERS),
+        "there is no tiered storage, so set a retention that the bookies can hold"),
     Foreign::harmless(
-        &["compression.gzip.level", "compression.lz4.level", "compression.zstd.level", "offsets.topic.compression.codec"],
-        FIXED_LEVELS),
+        &["compression.lz4.level", "offsets.topic.compression.codec"],
+        "LZ4 has one level, and the internal topics are not compressed"),
     Foreign::harmless(
-        &["transaction.*", "transactional.*", "add.partitions.to.txn.*"],
-        "there are no transactions, though producers may be idempotent"),
+        &["transaction.two.phase.commit.enable"],
+        "a transaction is always ended by its own producer, or by its timeout"),
     Foreign::harmless(
-        &["share.*", "group.share.*", "group.streams.*", "group.consumer.*", "group.coordinator.rebalance.protocols"],
-        "groups use the classic protocol"),
+        &["share.*", "group.share.*", "group.streams.*", "group.coordinator.rebalance.protocols"],
+        "the classic and the consumer protocol are always served, and there are no share or streams groups"),
     Foreign::harmless(
-        &["offsets.retention.*"],
-        "committed offsets are kept for ever"),
+        &["group.consumer.migration.policy"],
+        "a group changes protocol only while it is empty"),
     Foreign::harmless(
         &["inter.broker.protocol.version", "log.message.format.version", "log.message.downconversion.enable"],
         "peers agree on a version when they connect, and records are always in format 2"),
@@ -87,29 +80,20 @@ pub(crate) const BROKER: &[Foreign] = &[
     Foreign::harmless(
         &["fetch.purgatory.*", "producer.purgatory.*", "delete.records.purgatory.*", "offsets.load.buffer.size",
           "quota.window.*", "request.timeout.ms", "socket.connection.setup.*", "socket.listen.backlog.size",
-          "max.request.partition.size.limit", "producer.id.expiration.check.interval.ms"],
+          "max.request.partition.size.limit", "producer.id.expiration.check.interval.ms",
+          "transaction.state.log.load.buffer.size", "transaction.abort.timed.out.transaction.cleanup.interval.ms",
+          "transaction.remove.expired.transaction.cleanup.interval.ms", "add.partitions.to.txn.*",
+          "group.consumer.regex.refresh.interval.ms"],
         "it tunes a part of Kafka that needs no setting here"),
 ];
 
-/// A client is never shown a warning, so all of these are refused.
+/// Kafka 4 refuses these too. A client is never shown a warning, so none could be harmless.
 #[rustfmt::skip]
 pub(crate) const TOPIC: &[Foreign] = &[
     Foreign::refused(
-        &["delete.retention.ms", "min.cleanable.dirty.ratio", "min.compaction.lag.ms", "max.compaction.lag.ms"],
-        NO_COMPACTION),
+        &["message.format.version", "message.downconversion.enable"],
+        "records are always in format 2. Remove it"),
     Foreign::refused(
-        &["flush.messages", "flush.ms"],
-        ALWAYS_SYNCED),
-    Foreign::refused(
-        &["file.delete.delay.ms", "index.interval.bytes", "preallocate", "segment.index.bytes", "segment.jitter.ms"],
-        NO_FILES),
-    Foreign::refused(
-        &["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"],
-        NO_FOLLOWERS),
-    Foreign::refused(
-        &["remote.*", "local.retention.*"],
-        NO_TIERS),
-    Foreign::refused(
-        &["compression.gzip.level", "compression.lz4.level", "compression.zstd.level"],
-        FIXED_LEVELS),
+        &["message.timestamp.difference.max.ms"],
+        "use message.timestamp.before.max.ms and message.timestamp.after.max.ms"),
 ];

@@ -34,6 +34,12 @@ pub enum Kind {
     Number(Unit, RangeInclusive<i64>),
     /// One of these words, in any case.
     Choice(&'static [&'static str]),
+    /// Any of these words, or none, with commas between them.
+    Choices(&'static [&'static str]),
+    /// A number from 0 to 1.
+    Fraction,
+    /// A list of `PARTITION:BROKER`, or `*` for all.
+    Replicas,
     /// Text that its owner makes sense of.
     Text,
 }
@@ -103,9 +109,17 @@ impl Key {
         let value = match &self.kind {
             Kind::Bool => text.to_ascii_lowercase().parse().ok().map(Value::Bool),
             Kind::Number(unit, range) => unit.parse(text).filter(|number| range.contains(number)).map(Value::Number),
-            Kind::Choice(words) => {
-                words.iter().find(|word| word.eq_ignore_ascii_case(text)).map(|&word| Value::Text(word.into()))
+            Kind::Choice(words) => choose(words, text).map(|word| Value::Text(word.into())),
+            Kind::Choices(words) => list(text, |item| choose(words, item)),
+            Kind::Fraction => {
+                let share = text.parse::<f64>().ok().filter(|share| (0.0..=1.0).contains(share));
+                share.map(|share| Value::Text(format!("{share:?}")))
             }
+            Kind::Replicas if text == "*" => Some(Value::Text(text.into())),
+            Kind::Replicas => list(text, |item| {
+                let (partition, broker) = item.split_once(':')?;
+                (partition.parse::<u32>().is_ok() && broker.parse::<u32>().is_ok()).then_some(item)
+            }),
             Kind::Text => Some(Value::Text(text.into())),
         };
         value.ok_or_else(|| self.invalid(text, format!("expected {}", self.kind)))
@@ -120,6 +134,19 @@ impl Key {
     }
 }
 
+/// The items of a comma-separated list.
+pub(crate) fn items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn list<'a>(text: &'a str, check: impl Fn(&'a str) -> Option<&'a str>) -> Option<Value> {
+    Some(Value::Text(items(text).map(check).collect::<Option<Vec<_>>>()?.join(",")))
+}
+
+fn choose(words: &[&'static str], text: &str) -> Option<&'static str> {
+    words.iter().copied().find(|word| word.eq_ignore_ascii_case(text))
+}
+
 /// What a key of this kind takes, in words.
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -127,6 +154,9 @@ impl fmt::Display for Kind {
             Self::Bool => return f.write_str("true or false"),
             Self::Choice([only]) => return write!(f, "{only}, the only one that is supported"),
             Self::Choice(words) => return write!(f, "one of {}", words.join(", ")),
+            Self::Choices(words) => return write!(f, "a list of any of {}", words.join(", ")),
+            Self::Fraction => return f.write_str("a number from 0 to 1"),
+            Self::Replicas => return f.write_str("a list of PARTITION:BROKER, or *"),
             Self::Text => return f.write_str("text"),
             Self::Number(unit, range) => (*unit, range),
         };

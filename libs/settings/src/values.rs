@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::error::{Error, Errors};
 use crate::given::{Given, Source};
-use crate::key::{Key, Kind, Unit, Value};
+use crate::key::{self, Key, Kind, Unit, Value};
 use crate::table::{self, Found, Spelling, Table};
 
 /// Checked values for the keys of some tables. Asking for a key that they lack, or as the wrong kind, is a bug, and
@@ -122,7 +122,19 @@ impl Values {
 
     /// The items of a comma-separated list.
     pub fn list(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.text(name).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
+        key::items(self.text(name).unwrap_or_default())
+    }
+
+    pub fn fraction(&self, name: &str) -> f64 {
+        self.text(name).and_then(|text| text.parse().ok()).unwrap_or_else(|| panic!("{name} has no fraction"))
+    }
+
+    /// For a key whose negative numbers mean what they say.
+    pub fn signed(&self, name: &str) -> i32 {
+        match self.get(name) {
+            Some(&Value::Number(number)) => number.try_into().expect("a key's range fits its type"),
+            other => panic!("{name} is {other:?}, not a number"),
+        }
     }
 
     /// For a key that always has a number, and never a negative one.

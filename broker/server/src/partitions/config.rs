@@ -1,6 +1,6 @@
 //! A topic's settings, in the terms of the log and of batch validation.
 
-use daybook_cluster::{OFFSETS_TOPIC, Topic};
+use daybook_cluster::Topic;
 use daybook_ledger::Policy;
 use daybook_log::PartitionConfig;
 use daybook_settings::Problem;
@@ -14,14 +14,14 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
     let copies = topic.replication_factor as usize;
     let config = PartitionConfig {
         policy: Policy {
-            essential: &*topic.name == OFFSETS_TOPIC,
+            essential: topic.is_internal(),
             copies,
             minimum_copies: settings.min_insync_replicas.min(copies),
             roll_bytes: settings.segment_bytes,
             roll_age: settings.segment_age,
         },
-        retention: settings.retention,
-        retention_bytes: settings.retention_bytes,
+        retention: settings.retention.filter(|_| settings.delete),
+        retention_bytes: settings.retention_bytes.filter(|_| settings.delete),
         producer_expiration: broker.log.producer_id_expiration,
     };
     let rules = Rules {

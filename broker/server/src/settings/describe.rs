@@ -39,6 +39,7 @@ pub enum ConfigType {
     Int = 3,
     Short = 4,
     Long = 5,
+    Double = 6,
     List = 7,
 }
 
@@ -46,10 +47,18 @@ impl Description {
     pub(super) fn new(key: &Key, value: Option<&Value>, synonyms: Vec<Synonym>, read_only: bool) -> Self {
         let config_type = match &key.kind {
             Kind::Bool | Kind::Choice(["false"]) => ConfigType::Boolean,
-            Kind::Number(..) if key.name == "offsets.topic.replication.factor" => ConfigType::Short,
+            Kind::Number(..)
+                if matches!(
+                    key.name,
+                    "offsets.topic.replication.factor" | "transaction.state.log.replication.factor"
+                ) =>
+            {
+                ConfigType::Short
+            }
             Kind::Number(_, range) if *range.end() <= i32::MAX.into() => ConfigType::Int,
             Kind::Number(..) => ConfigType::Long,
-            Kind::Choice(_) if key.name.ends_with("cleanup.policy") => ConfigType::List,
+            Kind::Fraction => ConfigType::Double,
+            Kind::Choices(_) | Kind::Replicas => ConfigType::List,
             Kind::Choice(_) | Kind::Text => ConfigType::String,
         };
         let source = synonyms.first().map_or(ConfigSource::Default, |synonym| synonym.source);

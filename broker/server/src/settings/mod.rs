@@ -56,6 +56,8 @@ pub struct BrokerSettings {
     pub admin: AdminSettings,
     pub log: LogSettings,
     pub groups: GroupSettings,
+    pub transactions: TransactionSettings,
+    pub cleaner: CleanerSettings,
     pub topics: TopicDefaults,
     values: Arc<Values>,
 }
@@ -109,6 +111,31 @@ pub struct GroupSettings {
     pub offsets_topic_partitions: i32,
     pub offsets_topic_replication_factor: i16,
     pub offsets_topic_segment_bytes: u64,
+    pub offsets_retention: Duration,
+    pub offsets_retention_check_interval: Duration,
+    pub consumer_session_timeout: Duration,
+    pub consumer_heartbeat_interval: Duration,
+    pub consumer_max_size: usize,
+    /// One or both of `uniform` and `range`. The first is the default.
+    pub consumer_assignors: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TransactionSettings {
+    pub max_timeout: Duration,
+    pub id_expiration: Duration,
+    pub verify_partitions: bool,
+    pub topic_partitions: i32,
+    pub topic_replication_factor: i16,
+    pub topic_min_insync_replicas: usize,
+    pub topic_segment_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CleanerSettings {
+    pub backoff: Duration,
+    pub dedupe_buffer_bytes: usize,
+    pub max_bytes_per_second: Option<u64>,
 }
 
 impl BrokerSettings {
@@ -159,6 +186,20 @@ impl BrokerSettings {
                 producer_id_expiration: values.duration("producer.id.expiration.ms"),
             },
             groups: GroupSettings::new(&values)?,
+            transactions: TransactionSettings {
+                max_timeout: values.duration("transaction.max.timeout.ms"),
+                id_expiration: values.duration("transactional.id.expiration.ms"),
+                verify_partitions: values.flag("transaction.partition.verification.enable"),
+                topic_partitions: values.number("transaction.state.log.num.partitions"),
+                topic_replication_factor: values.number("transaction.state.log.replication.factor"),
+                topic_min_insync_replicas: values.number("transaction.state.log.min.isr"),
+                topic_segment_bytes: values.number("transaction.state.log.segment.bytes"),
+            },
+            cleaner: CleanerSettings {
+                backoff: values.duration("log.cleaner.backoff.ms"),
+                dedupe_buffer_bytes: values.number("log.cleaner.dedupe.buffer.size"),
+                max_bytes_per_second: values.optional_number("log.cleaner.io.max.bytes.per.second"),
+            },
             topics: TopicDefaults::new(values.clone()),
             values,
         })
@@ -214,6 +255,8 @@ impl NetworkSettings {
 impl GroupSettings {
     fn new(values: &Values) -> Result<Self, Error> {
         let (min_session_timeout, max_session_timeout) = broker::session_timeouts(values)?.into_inner();
+        broker::check_consumer_protocol(values)?;
+        let assignors: Vec<_> = values.list("group.consumer.assignors").collect();
         Ok(Self {
             initial_rebalance_delay: values.duration("group.initial.rebalance.delay.ms"),
             min_session_timeout,
@@ -224,6 +267,17 @@ impl GroupSettings {
             offsets_topic_partitions: values.number("offsets.topic.num.partitions"),
             offsets_topic_replication_factor: values.number("offsets.topic.replication.factor"),
             offsets_topic_segment_bytes: values.number("offsets.topic.segment.bytes"),
+            offsets_retention: values.duration("offsets.retention.minutes"),
+            offsets_retention_check_interval: values.duration("offsets.retention.check.interval.ms"),
+            consumer_session_timeout: values.duration("group.consumer.session.timeout.ms"),
+            consumer_heartbeat_interval: values.duration("group.consumer.heartbeat.interval.ms"),
+            consumer_max_size: values.number("group.consumer.max.size"),
+            consumer_assignors: match (assignors[0], assignors.iter().any(|&other| other != assignors[0])) {
+                ("uniform", true) => &["uniform", "range"],
+                ("uniform", false) => &["uniform"],
+                (_, true) => &["range", "uniform"],
+                (_, false) => &["range"],
+            },
         })
     }
 }

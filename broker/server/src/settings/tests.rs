@@ -45,14 +45,8 @@ fn the_file_of_a_kafka_with_zookeeper_loads() {
     let settings = load(&Role::Standalone, fixture("zookeeper.properties")).unwrap();
     assert_eq!((settings.id, settings.network.threads), (Some(0), 3));
     assert_eq!(addresses(&settings), ["PLAINTEXT 127.0.0.1:9092 as 127.0.0.1:9092"]);
-    let expected = [
-        "num.io.threads",
-        "num.recovery.threads.per.data.dir",
-        "transaction.state.log.min.isr",
-        "transaction.state.log.replication.factor",
-        "zookeeper.connect",
-        "zookeeper.connection.timeout.ms",
-    ];
+    let expected =
+        ["num.io.threads", "num.recovery.threads.per.data.dir", "zookeeper.connect", "zookeeper.connection.timeout.ms"];
     assert_eq!(warned_keys(&settings), expected);
     assert!(settings.values.warnings().any(|warning| warning.contains("zookeeper") && warning.contains("--metadata")));
 }
@@ -124,7 +118,8 @@ fn what_cannot_be_honoured_is_refused_with_the_next_step() {
         (&["ssl.keystore.password=hunter2"], "neither TLS nor logins"),
         (&["listener.name.a.sasl.jaas.config=hunter2"], "neither TLS nor logins"),
         (&["authorizer.class.name=x"], "no ACLs"),
-        (&["log.cleanup.policy=compact"], "expected delete"),
+        (&["log.cleanup.policy=compact,tidy"], "any of compact, delete"),
+        (&["group.consumer.session.timeout.ms=10s"], "group.consumer.min.session.timeout.ms is above"),
         (&["log.retention.hour=1"], "Did you mean log.retention.hours?"),
         (&["retention.ms=1"], "Did you mean log.retention.ms?"),
         (&["num.partitions=10001"], "10000"),
@@ -169,12 +164,14 @@ fn a_topic_falls_back_on_the_broker_and_says_so() {
 }
 
 #[test]
-fn compaction_is_refused_however_it_arrives() {
-    for policy in ["compact", "compact,delete", "delete,compact"] {
-        assert!(plain_value("cleanup.policy", policy).is_err(), "{policy}");
+fn the_cleanup_policy_is_a_list() {
+    let topics = load(&BROKER, vec![]).unwrap().topics;
+    for (policy, expected) in [("compact", (true, false)), (" delete, Compact", (true, true)), ("", (false, false))] {
+        let settings = topics.resolve(&own(&[("cleanup.policy", policy)])).unwrap();
+        assert_eq!((settings.compact, settings.delete), expected, "{policy:?}");
     }
-    let stored = BTreeMap::from([("cleanup.policy".into(), "compact".into())]);
-    assert!(load(&BROKER, vec![]).unwrap().topics.resolve(&stored).is_err());
+    let from_a_later_release = BTreeMap::from([("cleanup.policy".into(), "archive".into())]);
+    assert!(topics.resolve(&from_a_later_release).is_err());
 }
 
 #[test]
@@ -205,5 +202,5 @@ fn a_setting_that_asks_for_what_is_always_so_is_accepted() {
     const UNCLEAN: &str = "unclean.leader.election.enable";
     let settings = load(&BROKER, flags(&["security.inter.broker.protocol=PLAINTEXT"])).unwrap();
     assert_eq!(settings.topics.resolve(&own(&[(UNCLEAN, "false")])), settings.topics.resolve(&own(&[])));
-    assert!(plain_value(UNCLEAN, "true").is_err());
+    assert!(plain_value("remote.storage.enable", "true").is_err());
 }

@@ -1,10 +1,10 @@
-//! The settings in force for a topic. Each key that has a choice of values falls back on a broker key.
+//! The settings in force for a topic. Each key that has an effect falls back on a broker key.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use daybook_settings::Kind::{Choice, Number};
+use daybook_settings::Kind::Number;
 use daybook_settings::topic::TOPIC_TABLE;
 use daybook_settings::{Key, Problem, Unit, Value, Values};
 
@@ -14,6 +14,10 @@ use super::describe::{self, ConfigSource, Description, Synonym};
 fn broker_keys(key: &'static Key) -> &'static [&'static str] {
     match key.name {
         "cleanup.policy" => &["log.cleanup.policy"],
+        "delete.retention.ms" => &["log.cleaner.delete.retention.ms"],
+        "max.compaction.lag.ms" => &["log.cleaner.max.compaction.lag.ms"],
+        "min.cleanable.dirty.ratio" => &["log.cleaner.min.cleanable.ratio"],
+        "min.compaction.lag.ms" => &["log.cleaner.min.compaction.lag.ms"],
         "max.message.bytes" => &["message.max.bytes"],
         "message.timestamp.after.max.ms" => &["log.message.timestamp.after.max.ms"],
         "message.timestamp.before.max.ms" => &["log.message.timestamp.before.max.ms"],
@@ -22,16 +26,27 @@ fn broker_keys(key: &'static Key) -> &'static [&'static str] {
         "retention.ms" => &["log.retention.ms", "log.retention.minutes", "log.retention.hours"],
         "segment.bytes" => &["log.segment.bytes"],
         "segment.ms" => &["log.roll.ms", "log.roll.hours"],
-        "unclean.leader.election.enable" => &[],
+        _ if key.default.is_some() => &[],
         _ => std::slice::from_ref(&key.name),
     }
 }
 
 /// The settings in force for one topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TopicSettings {
+    /// `cleanup.policy` has `compact`.
+    pub compact: bool,
+    /// `cleanup.policy` has `delete`. Without it, `retention` and `retention_bytes` do not apply.
+    pub delete: bool,
+    pub delete_retention: Duration,
+    pub min_compaction_lag: Duration,
+    pub max_compaction_lag: Duration,
+    pub min_cleanable_dirty_ratio: f64,
     /// `None` keeps each batch as its producer sent it.
     pub compression: Option<TopicCompression>,
+    /// -1 stands for the codec's default.
+    pub gzip_level: i32,
+    pub zstd_level: i32,
     pub max_message_bytes: usize,
     /// `message.timestamp.type` is `LogAppendTime`.
     pub log_append_time: bool,
@@ -65,10 +80,9 @@ pub struct TopicDefaults {
 impl TopicDefaults {
     pub(super) fn new(broker: Arc<Values>) -> Self {
         let mut topic = Values::resolve(&[&TOPIC_TABLE], []).expect("nothing was given");
-        for key in TOPIC_TABLE.keys {
+        for key in TOPIC_TABLE.keys.iter().filter(|key| key.default.is_none()) {
             let name = || broker.deciding(broker_keys(key));
             let value = match key.kind {
-                Choice(&[only]) => Value::Text(only.into()),
                 Number(Unit::MILLISECONDS, _) => {
                     Value::Number(broker.optional_duration(name()).map_or(-1, |time| time.as_millis() as i64))
                 }
@@ -80,7 +94,7 @@ impl TopicDefaults {
     }
 
     /// The settings of a topic that has these of its own. It fails only on one that a later release stored, which is
-    /// not passed over: a compacted topic, say, must not be deleted by age.
+    /// not passed over: it might be what keeps the records from being deleted.
     pub fn resolve(&self, own: &BTreeMap<String, String>) -> Result<TopicSettings, Problem> {
         let mut values = Values::clone(&self.topic);
         for (name, value) in own {
@@ -95,7 +109,15 @@ impl TopicDefaults {
             _ => None,
         };
         Ok(TopicSettings {
+            compact: values.list("cleanup.policy").any(|policy| policy == "compact"),
+            delete: values.list("cleanup.policy").any(|policy| policy == "delete"),
+            delete_retention: values.duration("delete.retention.ms"),
+            min_compaction_lag: values.duration("min.compaction.lag.ms"),
+            max_compaction_lag: values.duration("max.compaction.lag.ms"),
+            min_cleanable_dirty_ratio: values.fraction("min.cleanable.dirty.ratio"),
             compression,
+            gzip_level: values.signed("compression.gzip.level"),
+            zstd_level: values.signed("compression.zstd.level"),
             max_message_bytes: values.number("max.message.bytes"),
             log_append_time: values.text("message.timestamp.type") == Some("LogAppendTime"),
             timestamp_before_max: values.duration("message.timestamp.before.max.ms"),

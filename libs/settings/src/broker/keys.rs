@@ -1,10 +1,10 @@
 //! The broker's keys. Names, units and ranges are Kafka's.
 
 use crate::Key;
-use crate::Kind::{Bool, Choice, Number, Text};
+use crate::Kind::{Bool, Choice, Choices, Fraction, Number, Text};
 use crate::Unit::{self, Bytes, Count};
 use crate::key::{INT, LONG, MS, SHORT};
-use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, MAX_PARTITIONS, TIMESTAMP_TYPES};
+use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, GZIP_LEVELS, MAX_PARTITIONS, TIMESTAMP_TYPES, ZSTD_LEVELS};
 
 #[rustfmt::skip]
 pub(super) const KEYS: &[Key] = &[
@@ -77,10 +77,22 @@ pub(super) const KEYS: &[Key] = &[
         "Whether topics may be deleted."),
 
     // Defaults of the topic keys.
-    Key::new("log.cleanup.policy", Choice(CLEANUP_POLICIES), "delete",
+    Key::new("log.cleanup.policy", Choices(CLEANUP_POLICIES), "delete",
         "The default for a topic's cleanup.policy."),
     Key::new("compression.type", Choice(COMPRESSION_TYPES), "producer",
         "The default for a topic's compression.type."),
+    Key::new("compression.gzip.level", Number(Count, GZIP_LEVELS), "-1",
+        "The default for a topic's compression.gzip.level."),
+    Key::new("compression.zstd.level", Number(Count, ZSTD_LEVELS), "3",
+        "The default for a topic's compression.zstd.level."),
+    Key::new("log.cleaner.delete.retention.ms", Number(MS, 0..=LONG), "1d",
+        "The default for a topic's delete.retention.ms."),
+    Key::new("log.cleaner.min.cleanable.ratio", Fraction, "0.5",
+        "The default for a topic's min.cleanable.dirty.ratio."),
+    Key::new("log.cleaner.min.compaction.lag.ms", Number(MS, 0..=LONG), "0",
+        "The default for a topic's min.compaction.lag.ms."),
+    Key::new("log.cleaner.max.compaction.lag.ms", Number(MS, 1..=LONG), "9223372036854775807",
+        "The default for a topic's max.compaction.lag.ms."),
     Key::new("message.max.bytes", Number(Bytes, 0..=INT), "1048588",
         "The default for a topic's max.message.bytes."),
     Key::new("log.message.timestamp.type", Choice(TIMESTAMP_TYPES), "CreateTime",
@@ -114,6 +126,30 @@ pub(super) const KEYS: &[Key] = &[
     Key::new("producer.id.expiration.ms", Number(MS, 1..=INT), "1d",
         "How long a partition remembers an idle producer, to recognize its duplicates."),
 
+    // Compaction.
+    Key::new("log.cleaner.backoff.ms", Number(MS, 0..=LONG), "15s",
+        "How long the cleaner rests when no partition is due."),
+    Key::new("log.cleaner.dedupe.buffer.size", Number(Bytes, 1024..=LONG), "128MiB",
+        "The most memory that the cleaner uses to remember keys. With more keys, it makes several passes."),
+    Key::optional("log.cleaner.io.max.bytes.per.second", Number(Bytes, 1..=LONG),
+        "The most that the cleaner reads and writes in a second. By default there is no limit."),
+
+    // Transactions.
+    Key::new("transaction.max.timeout.ms", Number(MS, 1..=INT), "15m",
+        "The longest transaction timeout that a producer may ask for."),
+    Key::new("transactional.id.expiration.ms", Number(MS, 1..=INT), "7d",
+        "How long a transactional id with no open transaction is remembered."),
+    Key::new("transaction.partition.verification.enable", Bool, "true",
+        "Whether a partition checks that it is part of an older producer's transaction before it takes its records."),
+    Key::new("transaction.state.log.num.partitions", Number(Count, 1..=MAX_PARTITIONS as i64), "50",
+        "The partitions of __transaction_state, when it is created."),
+    Key::new("transaction.state.log.replication.factor", Number(Count, 1..=SHORT), "3",
+        "The copies of __transaction_state, when it is created."),
+    Key::new("transaction.state.log.min.isr", Number(Count, 1..=INT), "2",
+        "The min.insync.replicas of __transaction_state, when it is created."),
+    Key::new("transaction.state.log.segment.bytes", Number(Bytes, 1 << 20..=INT), "100MiB",
+        "The segment.bytes of __transaction_state, when it is created."),
+
     // Groups.
     Key::new("group.initial.rebalance.delay.ms", Number(MS, 0..=INT), "3s",
         "How long an empty group waits for more members before it rebalances. A standalone server's default is 0."),
@@ -123,6 +159,26 @@ pub(super) const KEYS: &[Key] = &[
         "The longest session timeout that a member may ask for."),
     Key::new("group.max.size", Number(Count, 1..=INT), "2147483647",
         "The most members of one group."),
+    Key::new("group.consumer.session.timeout.ms", Number(MS, 1..=INT), "45s",
+        "How long a silent member stays in a group that uses the consumer protocol."),
+    Key::new("group.consumer.min.session.timeout.ms", Number(MS, 1..=INT), "45s",
+        "The least that group.consumer.session.timeout.ms may be."),
+    Key::new("group.consumer.max.session.timeout.ms", Number(MS, 1..=INT), "1m",
+        "The most that group.consumer.session.timeout.ms may be."),
+    Key::new("group.consumer.heartbeat.interval.ms", Number(MS, 1..=INT), "5s",
+        "How often the members of such a group are told to send a heartbeat."),
+    Key::new("group.consumer.min.heartbeat.interval.ms", Number(MS, 1..=INT), "5s",
+        "The least that group.consumer.heartbeat.interval.ms may be."),
+    Key::new("group.consumer.max.heartbeat.interval.ms", Number(MS, 1..=INT), "15s",
+        "The most that group.consumer.heartbeat.interval.ms may be."),
+    Key::new("group.consumer.max.size", Number(Count, 1..=INT), "2147483647",
+        "The most members of one such group."),
+    Key::new("group.consumer.assignors", Choices(&["uniform", "range"]), "uniform,range",
+        "The assignors that its members may ask for. The first is the default."),
+    Key::new("offsets.retention.minutes", Number(Unit::MINUTES, 1..=INT), "10080",
+        "How long an offset is kept once its group is empty, or no longer reads its topic."),
+    Key::new("offsets.retention.check.interval.ms", Number(MS, 1..=LONG), "10m",
+        "How often a coordinator looks for offsets that have expired."),
     Key::new("offset.metadata.max.bytes", Number(Bytes, 0..=INT), "4096",
         "The longest text that may be committed with an offset."),
     Key::new("offsets.commit.timeout.ms", Number(MS, 1..=INT), "5s",

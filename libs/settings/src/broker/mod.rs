@@ -20,6 +20,7 @@ pub fn check(
     let values = Values::resolve(&[&BROKER_TABLE], Given::from_field(field, pairs))?;
     connection_overrides(&values)?;
     session_timeouts(&values)?;
+    check_consumer_protocol(&values)?;
     Ok(values.warnings().map(str::to_owned).collect())
 }
 
@@ -37,9 +38,36 @@ pub fn connection_overrides(values: &Values) -> Result<BTreeMap<IpAddr, usize>, 
 /// The session timeouts that a group's member may ask for.
 pub fn session_timeouts(values: &Values) -> Result<RangeInclusive<Duration>, Error> {
     const BOUNDS: [&str; 2] = ["group.min.session.timeout.ms", "group.max.session.timeout.ms"];
-    let [min, max] = BOUNDS.map(|name| values.duration(name));
-    if min > max {
-        return Err(values.invalid(values.deciding(&BOUNDS), format!("{} is above {}", BOUNDS[0], BOUNDS[1])));
+    check_ascending(values, &BOUNDS)?;
+    Ok(values.duration(BOUNDS[0])..=values.duration(BOUNDS[1]))
+}
+
+pub fn check_consumer_protocol(values: &Values) -> Result<(), Error> {
+    const SESSION: &str = "group.consumer.session.timeout.ms";
+    const HEARTBEAT: &str = "group.consumer.heartbeat.interval.ms";
+    const ASSIGNORS: &str = "group.consumer.assignors";
+    check_ascending(
+        values,
+        &["group.consumer.min.session.timeout.ms", SESSION, "group.consumer.max.session.timeout.ms"],
+    )?;
+    check_ascending(
+        values,
+        &["group.consumer.min.heartbeat.interval.ms", HEARTBEAT, "group.consumer.max.heartbeat.interval.ms"],
+    )?;
+    if values.duration(HEARTBEAT) >= values.duration(SESSION) {
+        return Err(
+            values.invalid(values.deciding(&[HEARTBEAT, SESSION]), format!("{HEARTBEAT} must be below {SESSION}"))
+        );
     }
-    Ok(min..=max)
+    if values.list(ASSIGNORS).next().is_none() {
+        return Err(values.invalid(ASSIGNORS, "it needs at least one assignor"));
+    }
+    Ok(())
+}
+
+fn check_ascending(values: &Values, times: &[&str]) -> Result<(), Error> {
+    match times.windows(2).find(|pair| values.duration(pair[0]) > values.duration(pair[1])) {
+        Some(pair) => Err(values.invalid(values.deciding(pair), format!("{} is above {}", pair[0], pair[1]))),
+        None => Ok(()),
+    }
 }

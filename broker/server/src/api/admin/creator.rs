@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use daybook_cluster::{Cluster, NewTopic, OFFSETS_TOPIC, Topic, TopicError};
+use daybook_cluster::{Cluster, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicError};
 use daybook_wire::ResponseError;
 
 use super::each::await_leaders;
 use super::{Refusal, rules};
-use crate::settings::{AdminSettings, BrokerSettings, GroupSettings};
+use crate::settings::{AdminSettings, BrokerSettings, GroupSettings, TransactionSettings};
 
 /// How long new partitions' leaders are waited for, where no client says.
 pub(super) const LEADER_WAIT_MS: i32 = 5000;
@@ -20,6 +20,7 @@ pub(crate) struct Creator {
     standalone: bool,
     admin: AdminSettings,
     groups: GroupSettings,
+    transactions: TransactionSettings,
 }
 
 /// A topic as it was asked for. What is left out takes the broker's default.
@@ -32,7 +33,13 @@ pub struct Wanted {
 
 impl Creator {
     pub(crate) fn new(cluster: Cluster, settings: &BrokerSettings) -> Self {
-        Self { cluster, standalone: settings.standalone, admin: settings.admin, groups: settings.groups }
+        Self {
+            cluster,
+            standalone: settings.standalone,
+            admin: settings.admin,
+            groups: settings.groups,
+            transactions: settings.transactions,
+        }
     }
 
     /// The topic of this name, which is created with the broker's defaults if there is none.
@@ -41,8 +48,11 @@ impl Creator {
         if let Some(topic) = known() {
             return Ok(topic);
         }
-        let wanted =
-            if name == OFFSETS_TOPIC { self.offsets_topic() } else { Wanted { partitions, ..Wanted::default() } };
+        let wanted = match name {
+            OFFSETS_TOPIC => self.offsets_topic(),
+            TRANSACTIONS_TOPIC => self.transactions_topic(),
+            _ => Wanted { partitions, ..Wanted::default() },
+        };
         let created = match self.plan(name, wanted, self.cluster.registered_bookies().await?) {
             Ok(new) => self.cluster.create_topic(new).await.map_err(Refusal::from),
             Err(refusal) => Err(refusal),
@@ -59,13 +69,27 @@ impl Creator {
         Ok(topic)
     }
 
-    /// A group's latest record may be of any age, so without compaction every record has to stay.
     fn offsets_topic(&self) -> Wanted {
         let segment_bytes = self.groups.offsets_topic_segment_bytes.to_string();
-        let config = [("retention.ms", "-1"), ("retention.bytes", "-1"), ("segment.bytes", &segment_bytes)];
+        let config =
+            [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
         Wanted {
             partitions: Some(self.groups.offsets_topic_partitions),
             replication_factor: Some(self.groups.offsets_topic_replication_factor),
+            config: config.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        }
+    }
+
+    fn transactions_topic(&self) -> Wanted {
+        let config = [
+            ("cleanup.policy", "compact"),
+            ("compression.type", "uncompressed"),
+            ("min.insync.replicas", &self.transactions.topic_min_insync_replicas.to_string()),
+            ("segment.bytes", &self.transactions.topic_segment_bytes.to_string()),
+        ];
+        Wanted {
+            partitions: Some(self.transactions.topic_partitions),
+            replication_factor: Some(self.transactions.topic_replication_factor),
             config: config.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use daybook_cluster::{Cluster, OFFSETS_TOPIC, PartitionId, Topic, TopicId, View};
+use daybook_cluster::{Cluster, INTERNAL_TOPICS, PartitionId, Topic, TopicId, View};
 use daybook_ledger::Client;
 use daybook_settings::topic::MAX_PARTITIONS;
 use daybook_wire::messages::metadata_request::MetadataRequestTopic;
@@ -142,7 +142,7 @@ impl Answer<'_> {
                 None => {
                     let error =
                         rules::check_name(&name).err().map(|refusal| refusal.error).or(failures.get(&name).copied());
-                    let is_internal = &**name == OFFSETS_TOPIC;
+                    let is_internal = INTERNAL_TOPICS.contains(&&**name);
                     failed(Some(name), error.unwrap_or(unknown(ResponseError::UnknownTopicOrPartition)))
                         .with_is_internal(is_internal)
                 }

@@ -1,6 +1,6 @@
 //! What a client may ask of a topic.
 
-use daybook_cluster::{OFFSETS_TOPIC, Topic};
+use daybook_cluster::{INTERNAL_TOPICS, Topic};
 use daybook_settings::topic::MAX_PARTITIONS;
 use daybook_wire::ResponseError;
 
@@ -28,10 +28,10 @@ pub(crate) fn check_name(name: &str) -> Result<(), Refusal> {
     Err(Refusal::new(ResponseError::InvalidTopicException, problem))
 }
 
-/// Groups are found by the number of that topic's partitions, and its records are their only state.
+/// Coordinators are found by the number of such a topic's partitions, and its records are their only state.
 pub(super) fn check_not_internal(name: &str) -> Result<(), Refusal> {
-    if name == OFFSETS_TOPIC {
-        return Err(Refusal::invalid_request(format!("{OFFSETS_TOPIC} is internal, and only the brokers manage it")));
+    if INTERNAL_TOPICS.contains(&name) {
+        return Err(Refusal::invalid_request(format!("{name} is internal, and only the brokers manage it")));
     }
     Ok(())
 }
