@@ -11,14 +11,16 @@ use crate::deadlines::Deadlines;
 use crate::ids::{Generation, GroupId, Identity};
 use crate::membership::{Committer, Membership};
 use crate::offsets::{CommitRequest, CommitResult, Offsets};
-use crate::outbox::{Held, Outbox, Reply, Ticket, Write};
+use crate::outbox::{Held, Outbox, Write};
 use crate::records::MAX_STRING_BYTES;
+use crate::replies::{Replies, Reply, Ticket};
 
 /// What a group may use while it handles one request or deadline.
 pub(crate) struct Context<'a> {
     pub(crate) config: &'a Config,
     pub(crate) now: Now,
     pub(crate) outbox: &'a mut Outbox,
+    pub(crate) replies: &'a mut Replies,
     pub(crate) rng: &'a mut fastrand::Rng,
 }
 
@@ -35,36 +37,37 @@ pub struct Coordinator {
     /// The earliest deadline of each group that has one.
     deadlines: Deadlines<GroupId>,
     outbox: Outbox,
+    replies: Replies,
 }
 
 impl Coordinator {
     pub(crate) fn new(config: Config, rng: fastrand::Rng) -> Self {
         let outbox = Outbox::new(config.max_write_bytes);
-        Self { config, rng, groups: BTreeMap::new(), deadlines: Deadlines::new(), outbox }
+        Self { config, rng, groups: BTreeMap::new(), deadlines: Deadlines::new(), outbox, replies: Replies::default() }
     }
 
     /// JoinGroup. The answer comes as a [`Reply::Join`].
     pub fn join(&mut self, now: Now, join: JoinRequest) -> Ticket {
-        let ticket = self.outbox.ticket();
+        let ticket = self.replies.ticket();
         let member = join.sender.member.clone();
         let accepted = check_named(&join.group).and_then(|()| self.check_room()).and_then(|()| {
             join.check(&self.config)?;
             self.with_group(now, &join.group.clone(), |group, cx| group.membership.join(cx, ticket, join))
         });
         if let Err(error) = accepted {
-            self.outbox.answer_join(ticket, Err(JoinRefused { error, member }));
+            self.replies.push(Reply::Join(ticket, self.outbox.hold(Err(JoinRefused { error, member }))));
         }
         ticket
     }
 
     /// SyncGroup. The answer comes as a [`Reply::Sync`].
     pub fn sync(&mut self, now: Now, sync: SyncRequest) -> Ticket {
-        let ticket = self.outbox.ticket();
+        let ticket = self.replies.ticket();
         let accepted = check_named(&sync.group).and_then(|()| self.check_room()).and_then(|()| {
             self.with_group(now, &sync.group.clone(), |group, cx| group.membership.sync(cx, ticket, sync))
         });
         if let Err(error) = accepted {
-            self.outbox.answer_sync(ticket, Err(error));
+            self.replies.push(Reply::Sync(ticket, self.outbox.hold(Err(error))));
         }
         ticket
     }
@@ -146,7 +149,7 @@ impl Coordinator {
     }
 
     pub fn poll_reply(&mut self) -> Option<Reply> {
-        self.outbox.pop_reply()
+        self.replies.pop()
     }
 
     fn check_room(&self) -> Result<(), ResponseError> {
@@ -164,8 +167,8 @@ impl Coordinator {
             .groups
             .entry(id.clone())
             .or_insert_with(|| Group { membership: Membership::new(id.clone()), offsets: Offsets::default() });
-        let result =
-            act(group, &mut Context { config: &self.config, now, outbox: &mut self.outbox, rng: &mut self.rng });
+        let Self { config, outbox, replies, rng, .. } = self;
+        let result = act(group, &mut Context { config, now, outbox, replies, rng });
         match group.membership.next_deadline() {
             Some(at) => self.deadlines.set(id.clone(), at),
             None => self.deadlines.cancel(id),

@@ -46,12 +46,10 @@ text_id! {
     InstanceId
 }
 
-impl GroupId {
-    /// The partition of `__consumer_offsets` that holds this group: Java's `String.hashCode`, as in Kafka.
-    pub fn partition(&self, partitions: i32) -> i32 {
-        let hash = self.0.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-        hash.checked_abs().unwrap_or(0) % partitions
-    }
+/// The partition of an internal topic that holds a group or a transactional id: Java's `String.hashCode`, as in Kafka.
+pub fn partition_for(key: &str, partitions: i32) -> i32 {
+    let hash = key.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
+    hash.checked_abs().unwrap_or(0) % partitions
 }
 
 impl MemberId {

@@ -20,6 +20,7 @@ mod membership;
 mod offsets;
 mod outbox;
 mod records;
+mod replies;
 
 pub use classic::{
     Client, Description, GroupState, JoinRefused, JoinRequest, JoinResult, Joined, JoinedMember, MemberDescription,
@@ -27,9 +28,10 @@ pub use classic::{
 };
 pub use config::{Config, Now};
 pub use coordinator::Coordinator;
-pub use ids::{Generation, GroupId, Identity, InstanceId, MemberId};
+pub use ids::{Generation, GroupId, Identity, InstanceId, MemberId, partition_for};
 pub use loader::Loader;
 pub use membership::Committer;
 pub use offsets::{CommitRequest, CommitResult, Committed, Offsets, PartitionCommit};
-pub use outbox::{Held, Reply, Ticket, Write, WriteId};
+pub use outbox::{Held, Write, WriteId};
 pub use records::{Record, RecordError};
+pub use replies::{Reply, Ticket};

@@ -8,7 +8,7 @@ use daybook_wire::ResponseError;
 use crate::classic::{ClassicGroup, Description, JoinRequest, Summary, SyncRequest};
 use crate::coordinator::Context;
 use crate::ids::{Generation, GroupId, Identity, MemberId};
-use crate::outbox::Ticket;
+use crate::replies::Ticket;
 
 pub(crate) enum Membership {
     Classic(ClassicGroup),

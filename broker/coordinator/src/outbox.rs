@@ -1,8 +1,7 @@
-//! The coordinator's effects: records to write, and answers that must not outrun them.
+//! A coordinator's effects: records to write, and answers that must not outrun them.
 
 use std::collections::VecDeque;
 
-use crate::classic::{JoinResult, SyncResult};
 use crate::records::Record;
 
 /// Past this many bytes that the caller has not taken yet, requests that would add more are refused.
@@ -43,16 +42,7 @@ impl<T> Held<T> {
     }
 }
 
-/// Stands for a request that waits for other members. Each ticket gets exactly one [`Reply`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Ticket(u64);
-
 #[derive(Debug)]
-pub enum Reply {
-    Join(Ticket, Held<JoinResult>),
-    Sync(Ticket, Held<SyncResult>),
-}
-
 pub(crate) struct TooLarge;
 
 pub(crate) struct Outbox {
@@ -60,20 +50,11 @@ pub(crate) struct Outbox {
     writes: VecDeque<Write>,
     queued_bytes: usize,
     last_write: WriteId,
-    replies: VecDeque<Reply>,
-    tickets: u64,
 }
 
 impl Outbox {
     pub(crate) fn new(max_write_bytes: usize) -> Self {
-        Self {
-            max_write_bytes,
-            writes: VecDeque::new(),
-            queued_bytes: 0,
-            last_write: WriteId::default(),
-            replies: VecDeque::new(),
-            tickets: 0,
-        }
+        Self { max_write_bytes, writes: VecDeque::new(), queued_bytes: 0, last_write: WriteId::default() }
     }
 
     pub(crate) fn is_full(&self) -> bool {
@@ -85,7 +66,7 @@ impl Outbox {
         let (mut taken, mut bytes) = (Vec::new(), 0);
         // Every key repeats the group's name, so a small request can stand for a great many bytes: stop early.
         for record in records {
-            bytes += record.key.len() + record.value.len();
+            bytes += record.size();
             if bytes > self.max_write_bytes {
                 return Err(TooLarge);
             }
@@ -111,26 +92,9 @@ impl Outbox {
         Held { until: self.last_write, answer }
     }
 
-    pub(crate) fn ticket(&mut self) -> Ticket {
-        self.tickets += 1;
-        Ticket(self.tickets)
-    }
-
-    pub(crate) fn answer_join(&mut self, ticket: Ticket, result: JoinResult) {
-        self.replies.push_back(Reply::Join(ticket, self.hold(result)));
-    }
-
-    pub(crate) fn answer_sync(&mut self, ticket: Ticket, result: SyncResult) {
-        self.replies.push_back(Reply::Sync(ticket, self.hold(result)));
-    }
-
     pub(crate) fn pop_write(&mut self) -> Option<Write> {
         let write = self.writes.pop_front()?;
         self.queued_bytes -= write.bytes;
         Some(write)
-    }
-
-    pub(crate) fn pop_reply(&mut self) -> Option<Reply> {
-        self.replies.pop_front()
     }
 }

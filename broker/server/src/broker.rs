@@ -78,8 +78,7 @@ impl Broker {
         let ledgers =
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
         let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), settings.clone());
-        let (groups, coordinators) =
-            Groups::start(settings.groups, cluster.clone(), partitions.watch_offsets_topic(), health);
+        let (groups, coordinators) = Groups::start(settings.clone(), &partitions, health);
         let creator = Creator::new(cluster.clone(), &settings);
 
         let routes = [

@@ -14,6 +14,7 @@ mod broker;
 mod clock;
 mod complaints;
 mod groups;
+mod host;
 mod metrics;
 mod partitions;
 mod pipeline;

@@ -10,7 +10,7 @@ use super::{ClassicGroup, GroupState, Timer};
 use crate::config::Config;
 use crate::coordinator::Context;
 use crate::ids::{Generation, GroupId, Identity, InstanceId, MemberId};
-use crate::outbox::Ticket;
+use crate::replies::Ticket;
 use crate::records::MAX_STRING_BYTES;
 
 /// The most ids that a group has handed out and not yet seen used.
@@ -149,7 +149,7 @@ impl ClassicGroup {
         }
         self.pending.insert(id.clone());
         self.deadlines.set(Timer::Session(id.clone()), cx.now.instant + join.session_timeout);
-        cx.outbox.answer_join(ticket, Err(JoinRefused { error: ResponseError::MemberIdRequired, member: id }));
+        cx.answer_join(ticket, Err(JoinRefused { error: ResponseError::MemberIdRequired, member: id }));
         Ok(())
     }
 
@@ -174,7 +174,7 @@ impl ClassicGroup {
             GroupState::Empty | GroupState::PreparingRebalance => false,
         };
         if only_missed_its_answer {
-            cx.outbox.answer_join(ticket, Ok(self.joined(id)));
+            cx.answer_join(ticket, Ok(self.joined(id)));
         } else {
             self.members.insert(id.clone(), join.to_member(Some(member)));
             self.await_generation(cx, ticket, id.clone(), join, "a member joined again");
@@ -212,14 +212,14 @@ impl ClassicGroup {
             joined.leader = old;
             joined.members.clear();
         }
-        cx.outbox.answer_join(ticket, Ok(joined));
+        cx.answer_join(ticket, Ok(joined));
     }
 
     fn await_generation(&mut self, cx: &mut Context, ticket: Ticket, id: MemberId, join: &JoinRequest, cause: &str) {
         // The client has given up on its earlier request, but that connection still needs an answer to move on.
         if let Some(earlier) = self.joining.insert(id.clone(), ticket) {
             let refused = JoinRefused { error: ResponseError::RebalanceInProgress, member: id.clone() };
-            cx.outbox.answer_join(earlier, Err(refused));
+            cx.answer_join(earlier, Err(refused));
         }
         match join.reason.as_deref().unwrap_or_default() {
             "" => self.rebalance(cx, format_args!("{cause}: {id:?}")),

@@ -38,7 +38,7 @@ pub use self::sync::{SyncRequest, SyncResult, Synced};
 use crate::coordinator::Context;
 use crate::deadlines::Deadlines;
 use crate::ids::{Generation, GroupId, MemberId};
-use crate::outbox::Ticket;
+use crate::replies::Ticket;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GroupState {

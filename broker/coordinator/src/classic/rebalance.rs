@@ -85,7 +85,7 @@ impl ClassicGroup {
         self.deadlines.set(Timer::Sync, cx.now.instant + self.members.rebalance_timeout());
         for (id, ticket) in mem::take(&mut self.joining) {
             self.renew_session(cx, &id);
-            cx.outbox.answer_join(ticket, Ok(self.joined(&id)));
+            cx.answer_join(ticket, Ok(self.joined(&id)));
         }
     }
 

@@ -102,10 +102,10 @@ impl ClassicGroup {
     /// Forgets a member or a pending id, answers whatever it waits for with `error`, and says whether it was known.
     pub(super) fn remove(&mut self, cx: &mut Context, id: &MemberId, error: ResponseError) -> bool {
         if let Some(ticket) = self.joining.remove(id) {
-            cx.outbox.answer_join(ticket, Err(JoinRefused { error, member: id.clone() }));
+            cx.answer_join(ticket, Err(JoinRefused { error, member: id.clone() }));
         }
         if let Some(ticket) = self.syncing.remove(id) {
-            cx.outbox.answer_sync(ticket, Err(error));
+            cx.answer_sync(ticket, Err(error));
         }
         self.unsynced.remove(id);
         self.deadlines.cancel(&Timer::Session(id.clone()));

@@ -27,7 +27,7 @@ impl ClassicGroup {
             members: members.collect(),
         };
         let record = value.encode(&self.id);
-        let (bytes, limit) = (record.value.len(), cx.config.max_write_bytes);
+        let (bytes, limit) = (record.size(), cx.config.max_write_bytes);
         cx.outbox.write([record]).inspect_err(|TooLarge| {
             tracing::error!(
                 group = ?self.id, bytes, limit,

@@ -8,7 +8,7 @@ use daybook_wire::ResponseError;
 use super::{ClassicGroup, GroupState, Timer};
 use crate::coordinator::Context;
 use crate::ids::{Generation, GroupId, Identity, MemberId};
-use crate::outbox::Ticket;
+use crate::replies::Ticket;
 
 #[derive(Debug)]
 pub struct SyncRequest {
@@ -50,7 +50,7 @@ impl ClassicGroup {
             self.deadlines.cancel(&Timer::Sync);
         }
         if let Some(earlier) = self.syncing.insert(id.clone(), ticket) {
-            cx.outbox.answer_sync(earlier, Err(ResponseError::RebalanceInProgress));
+            cx.answer_sync(earlier, Err(ResponseError::RebalanceInProgress));
         }
         if self.state == GroupState::CompletingRebalance && self.is_leader(&id) {
             self.take_assignments(cx, sync.assignments);
@@ -85,14 +85,14 @@ impl ClassicGroup {
                 protocol: self.protocol.clone(),
                 assignment: self.members.get(&id).expect("only members wait").assignment.clone(),
             };
-            cx.outbox.answer_sync(ticket, Ok(synced));
+            cx.answer_sync(ticket, Ok(synced));
         }
     }
 
     pub(super) fn refuse_syncs(&mut self, cx: &mut Context, error: ResponseError) {
         for (id, ticket) in mem::take(&mut self.syncing) {
             self.renew_session(cx, &id);
-            cx.outbox.answer_sync(ticket, Err(error));
+            cx.answer_sync(ticket, Err(error));
         }
     }
 

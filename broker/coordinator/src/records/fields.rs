@@ -7,7 +7,7 @@ use super::RecordError;
 /// The longest string that a record can hold, in bytes. Requests with longer ones are refused before they get here.
 pub(crate) const MAX_STRING_BYTES: usize = i16::MAX as usize;
 
-pub(super) trait PutFields: BufMut {
+pub(crate) trait PutFields: BufMut {
     fn put_string(&mut self, text: &str) {
         self.put_i16(text.len().try_into().expect("stored strings were checked for length"));
         self.put_slice(text.as_bytes());
@@ -51,48 +51,48 @@ impl From<TryGetError> for RecordError {
     }
 }
 
-pub(super) struct Reader<'a>(pub(super) &'a [u8]);
+pub(crate) struct Reader<'a>(pub(crate) &'a [u8]);
 
 impl<'a> Reader<'a> {
-    pub(super) fn i16(&mut self) -> Result<i16, RecordError> {
+    pub(crate) fn i16(&mut self) -> Result<i16, RecordError> {
         Ok(self.0.try_get_i16()?)
     }
 
-    pub(super) fn i32(&mut self) -> Result<i32, RecordError> {
+    pub(crate) fn i32(&mut self) -> Result<i32, RecordError> {
         Ok(self.0.try_get_i32()?)
     }
 
-    pub(super) fn i64(&mut self) -> Result<i64, RecordError> {
+    pub(crate) fn i64(&mut self) -> Result<i64, RecordError> {
         Ok(self.0.try_get_i64()?)
     }
 
-    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8], RecordError> {
+    pub(crate) fn take(&mut self, length: usize) -> Result<&'a [u8], RecordError> {
         self.0.split_off(..length).ok_or(RecordError::Malformed("it ends inside a field"))
     }
 
-    pub(super) fn length(&mut self) -> Result<usize, RecordError> {
+    pub(crate) fn length(&mut self) -> Result<usize, RecordError> {
         self.i32()?.try_into().map_err(|_| RecordError::Malformed("a length is negative"))
     }
 
-    pub(super) fn blob(&mut self) -> Result<&'a [u8], RecordError> {
+    pub(crate) fn blob(&mut self) -> Result<&'a [u8], RecordError> {
         let length = self.length()?;
         self.take(length)
     }
 
-    pub(super) fn nullable_string(&mut self) -> Result<Option<&'a str>, RecordError> {
+    pub(crate) fn nullable_string(&mut self) -> Result<Option<&'a str>, RecordError> {
         usize::try_from(self.i16()?).ok().map(|length| self.text(length)).transpose()
     }
 
-    pub(super) fn string(&mut self) -> Result<&'a str, RecordError> {
+    pub(crate) fn string(&mut self) -> Result<&'a str, RecordError> {
         self.nullable_string()?.ok_or(RecordError::Malformed("a string is null"))
     }
 
-    pub(super) fn compact_string(&mut self) -> Result<&'a str, RecordError> {
+    pub(crate) fn compact_string(&mut self) -> Result<&'a str, RecordError> {
         let length = self.varint()?.checked_sub(1).ok_or(RecordError::Malformed("a string is null"))?;
         self.text(length)
     }
 
-    pub(super) fn varint(&mut self) -> Result<usize, RecordError> {
+    pub(crate) fn varint(&mut self) -> Result<usize, RecordError> {
         let mut value = 0;
         for shift in (0..32).step_by(7) {
             let byte = self.0.try_get_u8()?;

@@ -3,7 +3,7 @@
 //! A key opens with its type and a value with its version, both as 16 bits. The latest value for a key wins, and a
 //! null value deletes it.
 
-mod fields;
+pub(crate) mod fields;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -27,7 +27,18 @@ const GROUP_VERSION: i16 = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
     pub key: Vec<u8>,
-    pub value: Vec<u8>,
+    /// `None` in a tombstone.
+    pub value: Option<Vec<u8>>,
+}
+
+impl Record {
+    pub(crate) fn size(&self) -> usize {
+        self.key.len() + self.value.as_ref().map_or(0, Vec::len)
+    }
+
+    pub(crate) fn tombstone(key: Vec<u8>) -> Self {
+        Self { key, value: None }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -82,7 +93,7 @@ impl Committed {
         value.put_varint(TOPIC_ID_TAG);
         value.put_varint(self.topic_id.as_bytes().len());
         value.put_slice(self.topic_id.as_bytes());
-        Record { key, value }
+        Record { key, value: Some(value) }
     }
 
     pub(crate) fn decode(value: &[u8]) -> Result<Self, RecordError> {
@@ -154,7 +165,7 @@ impl GroupValue {
             value.put_blob(&member.metadata);
             value.put_blob(&member.assignment);
         }
-        Record { key, value }
+        Record { key, value: Some(value) }
     }
 
     pub(crate) fn decode(value: &[u8]) -> Result<Self, RecordError> {

@@ -56,7 +56,10 @@ fn an_offset_is_written_and_read_in_kafkas_format() {
         offsets: vec![PartitionCommit { topic: "t".into(), partition: 3, committed: committed() }],
     };
     _ = coordinator.commit(now(), &commit);
-    assert_eq!(coordinator.poll_write().unwrap().records, [Record { key: hex(OFFSET_KEY), value: hex(OFFSET_VALUE) }]);
+    assert_eq!(
+        coordinator.poll_write().unwrap().records,
+        [Record { key: hex(OFFSET_KEY), value: Some(hex(OFFSET_VALUE)) }]
+    );
     assert_eq!(offsets(&load(&[(OFFSET_KEY, Some(hex(OFFSET_VALUE)))])).get("t", 3), Some(&committed()));
 }
 
@@ -90,7 +93,7 @@ fn a_group_is_written_and_read_in_kafkas_format() {
     coordinator.sync(now(), sync);
 
     let value = group_value(member.as_str());
-    assert_eq!(coordinator.poll_write().unwrap().records, [Record { key: hex(GROUP_KEY), value: value.clone() }]);
+    assert_eq!(coordinator.poll_write().unwrap().records, [Record { key: hex(GROUP_KEY), value: Some(value.clone()) }]);
     assert_eq!(load(&[(GROUP_KEY, Some(value))]).describe(&group), coordinator.describe(&group));
 }
 
@@ -98,7 +101,7 @@ fn a_group_is_written_and_read_in_kafkas_format() {
 fn a_group_belongs_to_the_partition_that_kafka_would_choose() {
     // The fourth hashes to the one 32-bit number that has no absolute value.
     let groups = ["", "orders", "console-consumer-12345", "polygenelubricants", "grüppe-😀"];
-    assert_eq!(groups.map(|group| GroupId::from(group).partition(50)), [0, 31, 6, 0, 14]);
+    assert_eq!(groups.map(|group| daybook_coordinator::partition_for(group, 50)), [0, 31, 6, 0, 14]);
 }
 
 #[test]

@@ -154,7 +154,7 @@ impl Script {
     fn reload(&mut self) {
         let mut loader = Loader::default();
         for record in &self.log {
-            loader.replay(&record.key, Some(&record.value)).unwrap();
+            loader.replay(&record.key, record.value.as_deref()).unwrap();
         }
         let rng = fastrand::Rng::with_seed(1 + self.names.len() as u64);
         self.coordinator = loader.finish(self.config.clone(), rng, self.now);

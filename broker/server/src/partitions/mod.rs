@@ -11,10 +11,10 @@ mod keeper;
 mod supervisor;
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
-use daybook_cluster::{Cluster, OFFSETS_TOPIC, PartitionId, Topic};
+use daybook_cluster::{Cluster, PartitionId, Topic};
 use daybook_log::Partition;
 use daybook_wire::Rules;
 use tokio::sync::{Notify, watch};
@@ -29,6 +29,8 @@ use crate::metrics;
 /// A partition that takes less than this to open is only being moved, or waiting for a bookie to restart.
 const UNAVAILABLE_AFTER: Duration = Duration::from_secs(2);
 
+type Open = BTreeMap<i32, Arc<Partition>>;
+
 #[derive(Clone)]
 pub(crate) struct Partitions(Arc<Shared>);
 
@@ -36,7 +38,7 @@ struct Shared {
     cluster: Cluster,
     slots: RwLock<HashMap<PartitionId, Slot>>,
     changed: Notify,
-    offsets_topic: watch::Sender<BTreeMap<i32, Arc<Partition>>>,
+    internal: Mutex<HashMap<Arc<str>, watch::Sender<Open>>>,
 }
 
 #[derive(Clone)]
@@ -56,17 +58,21 @@ pub(crate) struct Served {
 
 impl Partitions {
     fn new(cluster: Cluster) -> Self {
-        let (slots, changed, offsets_topic) = Default::default();
-        Self(Arc::new(Shared { cluster, slots, changed, offsets_topic }))
+        let (slots, changed, internal) = Default::default();
+        Self(Arc::new(Shared { cluster, slots, changed, internal }))
     }
 
     pub(crate) fn cluster(&self) -> &Cluster {
         &self.0.cluster
     }
 
-    /// The partitions of the offsets topic that are open here. One that was reopened is another `Arc`.
-    pub(crate) fn watch_offsets_topic(&self) -> watch::Receiver<BTreeMap<i32, Arc<Partition>>> {
-        self.0.offsets_topic.subscribe()
+    /// The partitions of an internal topic that are open here. One that was reopened is another `Arc`.
+    pub(crate) fn watch_internal(&self, topic: &str) -> watch::Receiver<Open> {
+        self.internal(topic).subscribe()
+    }
+
+    fn internal(&self, topic: &str) -> watch::Sender<Open> {
+        self.0.internal.lock().unwrap().entry(topic.into()).or_default().clone()
     }
 
     /// How many copies a batch would get, if the partition is open here.
@@ -94,19 +100,19 @@ impl Partitions {
             Some(slot) => self.0.slots.write().unwrap().insert(id, slot),
             None => self.0.slots.write().unwrap().remove(&id),
         };
-        let is_offsets = |served: &Served| &*served.topic.name == OFFSETS_TOPIC;
         match (before, slot) {
             (Some(Slot::Open(_)), Some(Slot::Open(_reconfigured))) => {}
             (_, Some(Slot::Open(opened))) => {
                 metrics::PARTITIONS_OPEN.inc();
-                if is_offsets(&opened) {
-                    self.0.offsets_topic.send_modify(|open| drop(open.insert(id.index, opened.log.clone())));
+                if opened.topic.is_internal() {
+                    let log = opened.log.clone();
+                    self.internal(&opened.topic.name).send_modify(|open| drop(open.insert(id.index, log)));
                 }
             }
             (Some(Slot::Open(closed)), _) => {
                 metrics::PARTITIONS_OPEN.dec();
-                if is_offsets(&closed) {
-                    self.0.offsets_topic.send_modify(|open| drop(open.remove(&id.index)));
+                if closed.topic.is_internal() {
+                    self.internal(&closed.topic.name).send_modify(|open| drop(open.remove(&id.index)));
                 }
             }
             _ => {}

@@ -79,7 +79,7 @@ impl Finder {
 
     fn find(&self, topic: &Topic, group: &GroupId, listener: &str) -> Coordinator {
         let view = self.cluster.view();
-        let leader = topic.partition(group.partition(topic.partitions)).and_then(|partition| view.leader(partition));
+        let leader = topic.partition(daybook_coordinator::partition_for(group.as_str(), topic.partitions)).and_then(|partition| view.leader(partition));
         match leader.and_then(|leader| Some((leader.broker.id, leader.broker.listener(listener)?))) {
             Some((id, address)) => Coordinator::default()
                 .with_node_id(id.0.into())

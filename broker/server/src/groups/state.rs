@@ -1,0 +1,80 @@
+//! A group coordinator as its host sees it: how it is loaded, and where its effects go.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use daybook_cluster::OFFSETS_TOPIC;
+use daybook_coordinator::{Config, Coordinator, Held, JoinResult, Loader, Now, Reply, SyncResult, Ticket, Write};
+use daybook_wire::Batch;
+use tokio::sync::oneshot;
+
+use super::Shard;
+use crate::host::{Hosted, ReplayError, Seat, each_record};
+use crate::settings::BrokerSettings;
+
+/// The largest commit, or record of a group's subscriptions and assignments.
+const MAX_WRITE_BYTES: usize = 8 << 20;
+
+pub(crate) struct Parts {
+    pub(super) settings: Arc<BrokerSettings>,
+}
+
+pub(crate) struct State {
+    pub(super) coordinator: Coordinator,
+    pub(super) joins: HashMap<Ticket, oneshot::Sender<Held<JoinResult>>>,
+    pub(super) syncs: HashMap<Ticket, oneshot::Sender<Held<SyncResult>>>,
+}
+
+impl Hosted for State {
+    const TOPIC: &str = OFFSETS_TOPIC;
+    const NAME: &str = "groups";
+    type Parts = Parts;
+    type Loader = Loader;
+
+    fn replay(loader: &mut Loader, batch: &Batch) -> Result<(), ReplayError> {
+        each_record(batch, |key, value| loader.replay(key, value))
+    }
+
+    fn loaded(parts: &Parts, loader: Loader, seat: Seat, now: Now) -> Self {
+        let settings = &parts.settings.groups;
+        let config = Config {
+            session_timeouts: settings.min_session_timeout..=settings.max_session_timeout,
+            initial_rebalance_delay: settings.initial_rebalance_delay,
+            max_group_size: settings.max_size,
+            max_offset_metadata: settings.offset_metadata_max_bytes,
+            max_write_bytes: MAX_WRITE_BYTES,
+        };
+        Self { coordinator: loader.finish(config, seat.random, now), joins: HashMap::new(), syncs: HashMap::new() }
+    }
+
+    fn patience(parts: &Parts) -> Duration {
+        parts.settings.groups.offsets_commit_timeout
+    }
+
+    fn poll_write(&mut self) -> Option<Write> {
+        self.coordinator.poll_write()
+    }
+
+    fn poll_timeout(&self) -> Option<Instant> {
+        self.coordinator.poll_timeout()
+    }
+
+    fn handle_timeout(&mut self, now: Now) {
+        self.coordinator.handle_timeout(now);
+    }
+
+    fn changed(&mut self) {
+        while let Some(reply) = self.coordinator.poll_reply() {
+            match reply {
+                Reply::Join(ticket, held) => _ = self.joins.remove(&ticket).expect("one reply a ticket").send(held),
+                Reply::Sync(ticket, held) => _ = self.syncs.remove(&ticket).expect("one reply a ticket").send(held),
+            }
+        }
+    }
+
+    async fn accompany(_: &Parts, _: &Arc<Shard>) -> Infallible {
+        std::future::pending().await
+    }
+}
