@@ -37,6 +37,7 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
         timestamp_before_max_ms: millis(settings.timestamp_before_max),
         timestamp_after_max_ms: millis(settings.timestamp_after_max),
         zstd_allowed: true,
+        keyed: settings.compact,
     };
     Ok((config, rules))
 }

@@ -1,11 +1,12 @@
 //! Record batches in Kafka's format 2, checked and read where they lie.
 //!
-//! A [`Batch`] comes from [`Batch::validate`], from a [`BatchBuilder`], or from storage that holds only those two. So
-//! its checksum is right, its records count up from its base offset, and its largest timestamp is true.
+//! A [`Batch`] comes from [`Batch::validate`], from a [`BatchBuilder`], from filtering one of those, or from storage.
+//! So its checksum is right, its records' offsets rise within its range, and its largest timestamp is true.
 
 mod builder;
 mod codec;
 mod error;
+mod filter;
 mod records;
 mod validate;
 
@@ -14,6 +15,7 @@ use bytes::{Buf, Bytes};
 pub use builder::BatchBuilder;
 pub use codec::{Codec, MAX_EXPANDED_BYTES};
 pub use error::BatchError;
+pub use filter::Filter;
 pub use records::{Header, Record, Records, Stamped};
 pub use validate::{Rules, TimestampType};
 
@@ -49,6 +51,7 @@ mod attribute {
     pub(super) const LOG_APPEND_TIME: i16 = 1 << 3;
     pub(super) const TRANSACTIONAL: i16 = 1 << 4;
     pub(super) const CONTROL: i16 = 1 << 5;
+    pub(super) const DELETE_HORIZON: i16 = 1 << 6;
 }
 
 /// One batch. Its header is a copy, which the broker may patch; its records are shared with the frame they came in.

@@ -24,6 +24,8 @@ pub struct Record<'a> {
     pub value: Option<&'a [u8]>,
     /// Already found to be well formed.
     headers: &'a [u8],
+    /// The key, the value and the headers, as they are encoded.
+    pub(super) content: &'a [u8],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,6 +99,7 @@ impl Records {
         let _unused_attributes = fields.split_off_first()?;
         let timestamp = self.base_timestamp.wrapping_add(varint::take_i64(&mut fields)?);
         let offset = self.base_offset.wrapping_add(varint::take_i32(&mut fields)?.into());
+        let content = fields;
         let (key, value) = (take_bytes(&mut fields)?, take_bytes(&mut fields)?);
         let header_count = u32::try_from(varint::take_i32(&mut fields)?).ok()?;
         let headers = fields;
@@ -104,7 +107,7 @@ impl Records {
             take_header(&mut fields)?;
         }
         let timestamp = self.append_time.unwrap_or(timestamp);
-        fields.is_empty().then_some(Record { offset, timestamp, key, value, headers })
+        fields.is_empty().then_some(Record { offset, timestamp, key, value, headers, content })
     }
 }
 

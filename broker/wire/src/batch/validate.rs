@@ -27,6 +27,8 @@ pub struct Rules {
     pub timestamp_after_max_ms: i64,
     /// Whether the request's version knows zstd.
     pub zstd_allowed: bool,
+    /// Whether every record needs a key, as on a compacted topic.
+    pub keyed: bool,
 }
 
 impl Batch {
@@ -120,9 +122,12 @@ fn check_records(records: &Records, rules: &Rules, now_ms: i64) -> Result<i64, B
     };
     let mut largest = NO_TIMESTAMP;
     for (index, record) in (0..).zip(records.iter()) {
-        let Record { offset, timestamp, .. } = record?;
+        let Record { offset, timestamp, key, .. } = record?;
         if offset != i64::from(index) {
             return Err(BatchError::InvalidRecord { index, reason: "its offset is out of sequence" });
+        }
+        if rules.keyed && key.is_none() {
+            return Err(BatchError::InvalidRecord { index, reason: "it has no key, which a compacted topic needs" });
         }
         if timestamp != NO_TIMESTAMP && !(earliest..=latest).contains(&timestamp) {
             return Err(BatchError::TimestampOutOfRange { index, timestamp, earliest, latest });

@@ -4,6 +4,7 @@ mod allocations;
 mod batches;
 mod compression;
 mod fetch_responses;
+mod filtering;
 mod hostile_messages;
 mod samples;
 

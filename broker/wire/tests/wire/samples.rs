@@ -13,6 +13,7 @@ pub(crate) const RULES: Rules = Rules {
     timestamp_before_max_ms: i64::MAX,
     timestamp_after_max_ms: HOUR,
     zstd_allowed: true,
+    keyed: false,
 };
 
 // From Kafka's documentation of the format, not from the code under test.
