@@ -33,7 +33,7 @@ pub use cluster::Cluster;
 pub use ids::{BrokerId, PartitionId, TopicId};
 pub use membership::Membership;
 pub use mirror::Subscription;
-pub use peers::PeerPort;
+pub use peers::{Caller, PeerPort};
 pub use records::{Advertised, Broker, INTERNAL_TOPICS, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
 pub use registration::{Config, JoinError};
 pub use restore::{Restoration, RestoreError, TopicChange, TopicFate};

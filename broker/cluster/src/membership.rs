@@ -57,8 +57,9 @@ impl Cluster {
         health: &Health,
         mut random: fastrand::Rng,
     ) -> Result<(Cluster, Membership), JoinError> {
-        let (peer, listener) = peers.map(|port| ((port.advertised, port.transport), port.listener)).unzip();
-        let _peer_port = listener.map(|listener| health.spawn_vital("the peer port", peers::accept(listener)));
+        let (peer, accept) =
+            peers.map(|port| ((port.advertised, port.transport), peers::accept(port.listener, port.callers))).unzip();
+        let _peer_port = accept.map(|accept| health.spawn_vital("the peer port", accept));
         let mirror = Arc::new(Mirror::default());
         let _mirror = health.spawn_vital("the view of the cluster", {
             let (mirror, store) = (mirror.clone(), store.clone());

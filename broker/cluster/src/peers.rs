@@ -1,24 +1,27 @@
 //! The peer port, by which brokers notice each other's deaths without waiting for a lease.
 //!
-//! The controller keeps a connection to every broker, and every broker keeps one to the controller. Nothing is sent.
-//! When a process dies its connections close, and the next attempt is refused. Silence proves nothing.
+//! The controller keeps a connection to every broker, and every broker keeps one to the controller. Nothing is sent on
+//! these. When a process dies its connections close, and the next attempt is refused. Only a refusal is evidence:
+//! silence proves nothing, and a close only leads to another attempt.
 //!
-//! Only a refusal is evidence. Frames are passed over and a close only leads to another attempt, so a later release may
-//! open with a greeting, and know this one by its silence.
+//! A connection on which a frame arrives is not one of these. It comes from a [`Caller`], and is passed on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::io::ErrorKind;
 use std::time::Duration;
 
+use bytes::{Buf, Bytes};
 use daybook_ledger::chain::Owner;
 use daybook_metadata::{Outcome, Txn};
 use daybook_transport::{Connection, Listener, SharedTransport, Transport};
 use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::Cluster;
+use crate::ids::BrokerId;
 use crate::keys;
 use crate::records::{Mark, incarnation};
 use crate::view::View;
@@ -37,6 +40,29 @@ pub struct PeerPort {
     pub listener: Box<dyn Listener>,
     /// Where other brokers reach `listener`.
     pub advertised: String,
+    /// Callers for whom this has no room are hung up on.
+    pub callers: mpsc::Sender<Caller>,
+}
+
+/// A peer that has requests to make.
+pub struct Caller {
+    pub connection: Connection,
+    /// Its first frame.
+    pub greeting: Bytes,
+}
+
+impl Cluster {
+    /// Where a registered broker's peer port is.
+    pub fn peer_address(&self, broker: BrokerId) -> Option<String> {
+        self.view().broker(broker)?.peer.clone()
+    }
+
+    /// Waits until `broker` is not registered at `address`.
+    pub async fn peer_left(&self, broker: BrokerId, address: &str) {
+        self.mirror()
+            .until(|view| view.broker(broker).and_then(|broker| broker.peer.as_deref()) != Some(address))
+            .await;
+    }
 }
 
 pub(crate) enum Probe {
@@ -59,14 +85,21 @@ async fn hold(mut connection: Connection) {
     let _ = timeout(CONNECTION_LIFE, pass_over).await;
 }
 
-pub(crate) async fn accept(mut listener: Box<dyn Listener>) -> Infallible {
+/// Holds a watcher's connection as [`hold`] does, and passes a caller's on.
+async fn receive(mut connection: Connection, callers: &mpsc::Sender<Caller>) {
+    if let Ok(Ok(Some(mut frame))) = timeout(CONNECTION_LIFE, connection.receiver.receive(MAX_FRAME_BYTES)).await {
+        let _ = callers.try_send(Caller { connection, greeting: frame.copy_to_bytes(frame.remaining()) });
+    }
+}
+
+pub(crate) async fn accept(mut listener: Box<dyn Listener>, callers: mpsc::Sender<Caller>) -> Infallible {
     let mut held = FuturesUnordered::new();
     loop {
         tokio::select! {
             biased;
             Some(()) = held.next() => {}
             accepted = listener.accept(), if held.len() < MAX_CONNECTIONS => match accepted {
-                Ok(connection) => held.push(hold(connection)),
+                Ok(connection) => held.push(receive(connection, &callers)),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection on the peer port");
                     sleep(RETRY_DELAY).await;

@@ -5,22 +5,26 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use daybook_cluster::{Advertised, BrokerId, Cluster, JoinError, Membership, PeerPort};
+use daybook_cluster::{Advertised, BrokerId, Caller, Cluster, JoinError, Membership, PeerPort};
 use daybook_ledger::{Client, ClientConfig};
 use daybook_metadata::SharedStore;
 use daybook_service::{Health, ListenError};
 use daybook_transport::SharedTransport;
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::admin::{Admin, Creator};
 use crate::api::{self, Table};
 use crate::groups::Groups;
 use crate::partitions::Supervisor;
+use crate::peers::Peers;
 use crate::pipeline::{Listener, Pipeline};
 use crate::settings::{self, BrokerSettings};
 
 /// How long a broker that has handed over goes on telling clients so. They follow that far sooner than a closed socket.
 const REDIRECTING: Duration = Duration::from_millis(500);
+/// Peers that have called and are not served yet, as while this broker starts.
+const WAITING_CALLERS: usize = 64;
 const LEADERS_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
@@ -62,8 +66,9 @@ impl Broker {
             listeners.push(listener);
             addresses.push(address);
         }
+        let (callers, calling) = mpsc::channel(WAITING_CALLERS);
         let peer_port = match &settings.peer_listener {
-            Some(wanted) => Some(listen_for_peers(wanted, &transport).await?),
+            Some(wanted) => Some(listen_for_peers(wanted, &transport, callers).await?),
             None => None,
         };
         let peer_address = peer_port.as_ref().map(|port| port.listener.address());
@@ -75,6 +80,7 @@ impl Broker {
             lease: settings.session_timeout,
         };
         let (cluster, membership) = Cluster::join(config, store.clone(), peer_port, health, random.fork()).await?;
+        let (peers, arrivals) = Peers::new(cluster.clone(), transport.clone(), calling).await;
         let ledgers =
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
         let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), settings.clone());
@@ -86,11 +92,13 @@ impl Broker {
             api::data::routes(&partitions, &settings, random.fork()),
             api::groups::routes(&groups, &cluster, &creator),
         ];
-        let pipeline = Pipeline::new(Table::new(routes.into_iter().flatten().collect()), settings.network.clone());
+        let routes: Vec<_> = routes.into_iter().flatten().collect();
+        let answering = health.spawn_vital("the answers to peers", arrivals.serve(&routes));
+        let pipeline = Pipeline::new(Table::new(routes), settings.network.clone());
         let serve = |listener: Listener| {
             health.spawn_vital(format!("the listener {}", listener.name), pipeline.clone().accept(listener))
         };
-        let listeners = listeners.into_iter().map(serve).collect();
+        let listeners = listeners.into_iter().map(serve).chain([answering]).collect();
         let admin = Admin::new(cluster.clone(), creator.clone(), ledgers, settings);
         Ok(Self { cluster, creator, admin, addresses, peer_address, listeners, coordinators, supervisor, membership })
     }
@@ -152,11 +160,15 @@ async fn listen(wanted: &settings::Listener) -> Result<(Listener, SocketAddr), L
     Ok((Listener { name: wanted.name.as_str().into(), socket }, address))
 }
 
-async fn listen_for_peers(wanted: &settings::Listener, transport: &SharedTransport) -> Result<PeerPort, ListenError> {
+async fn listen_for_peers(
+    wanted: &settings::Listener,
+    transport: &SharedTransport,
+    callers: mpsc::Sender<Caller>,
+) -> Result<PeerPort, ListenError> {
     let listener = transport.listen(&wanted.bind.to_string()).await.map_err(cannot_listen(wanted, "--peer-listen"))?;
     let port = listener.address().rsplit(':').next().and_then(|port| port.parse().ok());
     let advertised = wanted.advertised.clone().or_port(port.expect("an address ends with its port")).to_string();
-    Ok(PeerPort { transport: transport.clone(), listener, advertised })
+    Ok(PeerPort { transport: transport.clone(), listener, advertised, callers })
 }
 
 fn cannot_listen(wanted: &settings::Listener, setting: &'static str) -> impl FnOnce(io::Error) -> ListenError {

@@ -17,6 +17,7 @@ mod groups;
 mod host;
 mod metrics;
 mod partitions;
+mod peers;
 mod pipeline;
 pub mod settings;
 mod transactions;

@@ -63,3 +63,8 @@ pub(crate) static BATCHES_REFUSED: LazyLock<IntCounter> =
 
 pub(crate) static FETCH_SESSIONS: LazyLock<IntGauge> =
     LazyLock::new(|| gauge("daybook_fetch_sessions", "Fetch sessions in the cache."));
+
+pub(crate) static PEER_CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    let help = "Calls that this broker has made to brokers, itself included.";
+    register_int_counter_vec!("daybook_peer_calls_total", help, &["outcome"]).expect(UNIQUE)
+});

@@ -48,7 +48,8 @@ impl World {
         let listeners = vec![Advertised { name: "PLAINTEXT".into(), host: host.into(), port: 9092 }];
         let config = Config { id: id.map(BrokerId), listeners, zone: None, lease: LEASE };
         let listener = self.network.listen(peer).await.unwrap();
-        let peers = PeerPort { transport: Arc::new(self.network.clone()), listener, advertised: peer.into() };
+        let (transport, (callers, _)) = (Arc::new(self.network.clone()), tokio::sync::mpsc::channel(1));
+        let peers = PeerPort { transport, listener, advertised: peer.into(), callers };
         let (health, random) = (Health::default(), fastrand::Rng::with_seed(1));
         let (cluster, membership) = Cluster::join(config, Arc::new(link.clone()), Some(peers), &health, random).await?;
         Ok(Node { cluster, membership, link, health })

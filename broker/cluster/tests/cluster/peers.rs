@@ -7,12 +7,14 @@ use tokio::time::{sleep, timeout};
 use crate::{LEASE, World};
 
 #[tokio::test(start_paused = true)]
-async fn a_greeting_is_neither_answered_nor_hung_up_on() {
+async fn a_caller_that_cannot_be_served_is_hung_up_on_and_a_watcher_is_not() {
     let world = World::new();
     let [_broker] = world.brokers().await;
-    let mut connection = world.network.connect("host-0:peer").await.unwrap();
-    connection.sender.send(Bytes::from("hello").into()).await.unwrap();
-    assert!(timeout(LEASE, connection.receiver.receive(100)).await.is_err());
+    let mut watcher = world.network.connect("host-0:peer").await.unwrap();
+    let mut caller = world.network.connect("host-0:peer").await.unwrap();
+    caller.sender.send(Bytes::from("hello").into()).await.unwrap();
+    assert!(caller.receiver.receive(100).await.unwrap().is_none());
+    assert!(timeout(LEASE, watcher.receiver.receive(100)).await.is_err());
 }
 
 #[tokio::test(start_paused = true)]

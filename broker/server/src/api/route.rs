@@ -57,6 +57,7 @@ pub(crate) enum Handled {
 type Handler = dyn Fn(Context, Bytes) -> Result<BoxFuture<'static, Handled>, WireError> + Send + Sync;
 
 /// One API: the versions that are served, and the code that serves them.
+#[derive(Clone)]
 pub(crate) struct Route {
     pub(crate) api: ApiKey,
     pub(crate) versions: RangeInclusive<i16>,
@@ -64,7 +65,7 @@ pub(crate) struct Route {
     /// Whether a request may start before the connection's earlier ones are answered.
     pub(crate) overlaps: bool,
     pub(crate) seconds: Histogram,
-    handler: Box<Handler>,
+    handler: Arc<Handler>,
 }
 
 impl Route {
@@ -109,7 +110,7 @@ impl Route {
         overlaps: bool,
         handle: impl Fn(Context, R) -> F + Send + Sync + 'static,
     ) -> Self {
-        let handler = Box::new(move |context: Context, body| {
+        let handler = Arc::new(move |context: Context, body| {
             let request = R::decode(body, context.version)?;
             Ok(handle(context, request).boxed())
         });

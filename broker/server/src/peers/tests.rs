@@ -1,0 +1,1 @@
+//! Calls between peers, over a network in memory.
