@@ -43,6 +43,7 @@ impl Supervisor {
                 () = follow_assignments(&means) => {}
                 () = apply_retention(&means) => {}
             }
+            means.ledgers.stop();
         }));
         (Self { stopping, task }, partitions)
     }

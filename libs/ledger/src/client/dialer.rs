@@ -7,6 +7,7 @@ use std::time::Duration;
 use daybook_metadata::{Change, ClusterId, Follower, Item, SharedStore, Update, Value};
 use daybook_transport::{Connection, SharedTransport};
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Pool, Remote};
@@ -24,6 +25,7 @@ pub(super) struct Dialer {
     pub(super) pool: Arc<Pool>,
     pub(super) transport: SharedTransport,
     pub(super) cluster: ClusterId,
+    pub(super) stopping: CancellationToken,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,6 +111,9 @@ impl Dialer {
                 }
                 Err(error) => error.to_string(),
             };
+            if self.stopping.is_cancelled() {
+                return;
+            }
             if lane == Lane::Writes {
                 if problem != reported {
                     tracing::warn!(bookie = %remote.id, "no connection to a bookie: {problem}");

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use daybook_metadata::{ClusterId, SharedStore};
 use daybook_transport::SharedTransport;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::dialer::Dialer;
@@ -74,6 +75,7 @@ pub(crate) struct Shared {
     pub(crate) merger: Merger,
     pub(crate) uncommitted_bytes: AtomicUsize,
     random: Mutex<fastrand::Rng>,
+    stopping: CancellationToken,
     _following: AbortOnDropHandle<()>,
 }
 
@@ -86,8 +88,9 @@ impl Client {
         cluster: ClusterId,
         random: fastrand::Rng,
     ) -> Self {
-        let pool = Arc::new(Pool::default());
-        let following = Dialer { pool: pool.clone(), transport, cluster }.start(store.clone()).await;
+        let (pool, stopping) = (Arc::new(Pool::default()), CancellationToken::new());
+        let dialer = Dialer { pool: pool.clone(), transport, cluster, stopping: stopping.clone() };
+        let following = dialer.start(store.clone()).await;
         Self(Arc::new(Shared {
             read_ahead: ReadAhead::new(config.read_ahead_bytes),
             config,
@@ -97,8 +100,15 @@ impl Client {
             pool,
             uncommitted_bytes: AtomicUsize::new(0),
             random: Mutex::new(random),
+            stopping,
             _following: following,
         }))
+    }
+
+    /// From now on a connection that closes is neither reported nor made again. Dropping the client would not do, since
+    /// aborted tasks keep their clones for a while, and a bookie in the same process may stop first.
+    pub fn stop(&self) {
+        self.0.stopping.cancel();
     }
 
     /// Those that are not retired, in order of id.
