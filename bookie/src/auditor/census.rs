@@ -102,6 +102,10 @@ impl Census {
             match &mut step {
                 Step::Strike(retired) => holders.retain(|id, _| !retired.contains(id)),
                 Step::Drop(surplus) => holders.extend(surplus.iter().map(|&id| (id, Copy::Drop))),
+                Step::Abandon => {
+                    ledger.record.delete();
+                    return Some((step, ledger));
+                }
                 Step::Add(targets) => {
                     targets.retain(|id| self.load(*id).pulling + handed.get(id).unwrap_or(&0) < MAX_PULLING);
                     let target = (!targets.is_empty()).then(|| choose(targets))??;

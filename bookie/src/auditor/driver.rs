@@ -163,7 +163,7 @@ impl<'a> Driver<'a> {
                     match step {
                         Step::Add(_) => metrics::COPIES_ADDED.inc(),
                         Step::Drop(surplus) => metrics::COPIES_DROPPED.inc_by(surplus.len() as u64),
-                        Step::Strike(_) => {}
+                        Step::Strike(_) | Step::Abandon => {}
                     }
                     self.census.put(Ledger { revision, ..ledger });
                 }

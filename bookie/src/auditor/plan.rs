@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use daybook_ledger::BookieId;
-use daybook_ledger::audit::{Obstacle, Reach};
+use daybook_ledger::audit::Obstacle;
 use daybook_ledger::record::{Copy, Ledger, Record, State};
 use daybook_ledger::registry::Service;
 
@@ -16,6 +16,9 @@ pub(super) enum Step {
     Drop(Vec<BookieId>),
     /// Lists one of these as incomplete. They are equally good for the spread over zones.
     Add(Vec<BookieId>),
+    /// Deletes an unlinked output that has lost a holder. Its inputs are being repaired and it is not, so an owner that
+    /// has slept through that must not swap it in.
+    Abandon,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,6 +46,9 @@ pub(super) fn plan(ledger: &Ledger, roster: &Roster) -> Plan {
     let record = &ledger.record;
     let holders = Holders::sort(ledger, roster);
     let mut plan = match record.state {
+        State::Open if record.is_unlinked() && !record.holders.keys().all(|&id| roster.get(id).is_expected()) => {
+            Plan { step: Some(Step::Abandon), ..Plan::default() }
+        }
         State::Open => Plan::default(),
         State::Deleted => Plan { step: holders.strike(), is_safe: true, ..Plan::default() },
         State::Closed(extent) => holders.plan_closed(extent.size),
@@ -85,7 +91,7 @@ impl<'a> Holders<'a> {
         for (&id, &copy) in record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop) {
             let (member, is_complete) = (roster.get(id), copy == Copy::Complete);
             let is_stuck = member.full || (has_source && record.stalled.contains(&id));
-            let is_expected = matches!(member.reach, Reach::Connected | Reach::Away) && (is_complete || !is_stuck);
+            let is_expected = member.is_expected() && (is_complete || !is_stuck);
             reachable.extend((is_complete && member.is_connected()).then_some(id));
             sound.extend((is_complete && member.is_connected() && member.is_active()).then_some(id));
             staying.extend((is_expected && member.is_active()).then_some(id));

@@ -48,6 +48,11 @@ pub(super) struct Sight {
 }
 
 impl Member {
+    /// It is connected, or may yet come back.
+    pub(super) fn is_expected(&self) -> bool {
+        matches!(self.reach, Reach::Connected | Reach::Away)
+    }
+
     pub(super) fn is_connected(&self) -> bool {
         self.reach == Reach::Connected
     }

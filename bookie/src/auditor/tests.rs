@@ -52,6 +52,7 @@ fn closed(copies: usize, letters: &str) -> Ledger {
         state: State::Closed(Extent { size: 100, ..Extent::empty(Position(0)) }),
         holders: listed.clone().map(|(id, letter)| (id, copy(letter))).collect(),
         stalled: listed.filter(|&(_, letter)| letter == 'S').map(|(id, _)| id).collect(),
+        output: None,
     };
     Ledger { id: LedgerId(1), key: record::key(&LogId::new("log"), 0), revision: Revision(1), record }
 }

@@ -22,10 +22,10 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// Whether the entry is the one sought, or comes after it.
+    /// Whether the entry is the one sought, or comes after it. A slot alone cannot say whether it is a note's.
     pub(super) fn reaches(&self, seek: Seek) -> bool {
         match seek {
-            Seek::Entry(id) => self.id >= id,
+            Seek::Entry(id) | Seek::Note(id) => self.id >= id,
             Seek::Position(position) => self.end > position,
             Seek::Stamp(stamp) => self.stamp >= stamp,
         }

@@ -37,6 +37,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn read(&self, Read { ledger, from, until, max_bytes }: Read) -> Result<Vec<Entry>, Refusal> {
+        let from = if let Seek::Note(id) = from { Seek::Entry(self.next_note(id, until)?) } else { from };
         if matches!(from, Seek::Entry(id) if id >= until || !self.held.entries.contains(id)) {
             return Err(Refusal::Missing);
         }
@@ -48,12 +49,31 @@ impl Reader<'_> {
         let entries = self.gather(file, query);
         let start = entries.first().ok_or(Refusal::Damaged)?.header.start;
         let is_first_match = match from {
-            Seek::Entry(id) => first == id,
+            Seek::Entry(id) | Seek::Note(id) => first == id,
             // The entry before ends where this one starts.
             Seek::Position(position) => first == EntryId::FIRST || start <= position,
             Seek::Stamp(_) => self.comes_short(first, from),
         };
         if is_first_match { Ok(entries) } else { Err(self.explain(from, first)) }
+    }
+
+    /// A note is the first entry, or one that ends where the one before it does. Only indexes are read.
+    fn next_note(&self, from: EntryId, until: EntryId) -> Result<EntryId, Refusal> {
+        let Some(mut next) = from.previous() else { return Ok(from) };
+        let mut end = None;
+        while next < until && self.held.entries.contains(next) {
+            let from = Seek::Entry(next);
+            let (file, _) = self.search(from).filter(|(_, slot)| slot.id == next).ok_or(Refusal::Damaged)?;
+            let query = Query { ledger: self.ledger, from, until, max_bytes: MAX_READ_BYTES, max_entries: MAX_ENTRIES };
+            let Lookup::Found(slots) = self.lookup(file, &query) else { return Err(Refusal::Damaged) };
+            for slot in slots {
+                if end.replace(slot.end) == Some(slot.end) {
+                    return Ok(slot.id);
+                }
+                next = slot.id.next();
+            }
+        }
+        Err(Refusal::Missing)
     }
 
     /// Consecutive entries from `file` on, up to a limit, a gap or damage.

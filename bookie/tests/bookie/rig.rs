@@ -149,6 +149,7 @@ impl Rig {
             state: State::Open,
             holders: [(member, Copy::Incomplete)].into(),
             stalled: Default::default(),
+            output: None,
         };
         let key = format!("{}log/{:016x}", daybook_ledger::record::PREFIX, self.random.u64(..));
         let Ok(Outcome::Applied(revision)) = self.store.transact(&Txn::new().put(&key, &record)).await else {

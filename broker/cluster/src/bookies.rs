@@ -85,6 +85,7 @@ impl Cluster {
 /// Whether every committed entry is sure to be on a bookie that remains.
 fn survives(record: &Record, remains: impl Fn(BookieId) -> bool) -> bool {
     match record.state {
+        State::Open if record.is_unlinked() => true,
         State::Open => record.ensemble.iter().filter(|&&member| remains(member)).count() >= record.blocking_minority(),
         State::Closed(_) => record.holders.iter().any(|(&holder, &copy)| copy == Copy::Complete && remains(holder)),
         State::Deleted => true,
@@ -106,10 +107,22 @@ mod tests {
     fn survives_on(state: State, remaining: &[u64]) -> bool {
         let holders = [(1, Copy::Complete), (2, Copy::Complete), (3, Copy::Incomplete)];
         let holders: BTreeMap<_, _> = holders.into_iter().map(|(id, copy)| (BookieId(id), copy)).collect();
-        let (generation, id, epoch, first, stalled) = Default::default();
+        let (generation, id, epoch, first, stalled, output) = Default::default();
         let (ensemble, quorum, copies, minimum_copies) = (holders.keys().copied().collect(), 2, 3, 2);
-        let record =
-            Record { generation, id, epoch, first, ensemble, quorum, copies, minimum_copies, state, holders, stalled };
+        let record = Record {
+            generation,
+            id,
+            epoch,
+            first,
+            ensemble,
+            quorum,
+            copies,
+            minimum_copies,
+            state,
+            holders,
+            stalled,
+            output,
+        };
         survives(&record, |bookie| remaining.contains(&bookie.0))
     }
 

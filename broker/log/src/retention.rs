@@ -31,6 +31,8 @@ mod tests {
     /// Ledgers of ten offsets and a hundred bytes, with these largest timestamps, at time 1000.
     fn expired(stamps: &[i64], retention_ms: Option<u64>, retention_bytes: Option<u64>) -> Option<u64> {
         let segment = |(n, &stamp): (u64, &i64)| Segment {
+            ledger: daybook_ledger::LedgerId(n),
+            rewritten: None,
             first: Position(n * 10),
             epoch: Epoch(0),
             extent: Extent { end: Position(n * 10 + 10), size: 100, stamp: Stamp(stamp), ..Extent::empty(Position(0)) },

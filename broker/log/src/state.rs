@@ -67,6 +67,8 @@ impl Machine for State {
         self.watchers.wake();
     }
 
+    fn noted(&mut self) {}
+
     fn note(&self, as_of: AsOf) -> Bytes {
         if as_of == AsOf::Appended || self.uncommitted.is_empty() {
             return self.producers.encode();

@@ -8,6 +8,7 @@
 //! - Every change to a chain is one transaction that compares and raises the chain's version, and every write of a
 //!   record compares that record's revision. A writer that has chosen an end commits nothing more in that ledger.
 //! - A new owner fences enough members that the old writer has no quorum, copies the tail, and only then closes.
+//! - A rewrite replaces closed ledgers in one transaction, and never the one that holds the latest committed note.
 //! - Safety rests on fencing alone, never on clocks or leases.
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
@@ -29,5 +30,7 @@ pub use client::{CallError, Client, ClientConfig, KnownBookie, Presence, Unreada
 pub use entry::{Entry, EntryError, Header, MAX_PAYLOAD_BYTES, Payload, checksum};
 pub use ids::{BookieId, EntryId, Epoch, Generation, LedgerId, LogId, Position, Stamp};
 pub use log::{
-    AsOf, Identity, Locked, Log, Loss, Machine, OpenError, Policy, ReadError, Segment, Takeover, Unwritable,
+    AsOf, Identity, Locked, Log, Loss, MAX_REWRITTEN, Machine, Note, Notes, Noting, OpenError, Policy, ReadError,
+    Rewrite, RewriteError, Scan, Scanned, Segment, Takeover, Unwritable,
 };
+pub use record::Rewritten;

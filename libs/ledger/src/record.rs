@@ -1,6 +1,7 @@
 //! What metadata says of one ledger.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use daybook_metadata::{FormatError, Item, Revision, Txn, Value};
 use serde::{Deserialize, Serialize};
@@ -33,7 +34,7 @@ pub struct Record {
     /// unless a restore has created the record again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<LedgerId>,
-    /// The writer's epoch.
+    /// The writer's epoch, or for an output that of its first input.
     pub epoch: Epoch,
     pub first: Position,
     /// The members. Only they acknowledge entries, and only they vote in a recovery.
@@ -49,6 +50,25 @@ pub struct Record {
     /// Incomplete holders that have found no other to serve the next entry that they lack, or whose journal is full.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub stalled: BTreeSet<BookieId>,
+    /// Set if a rewrite made the ledger. While such a one is open, it is no part of its log.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Output>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    /// The numbers of the ledgers that were first written with its positions, through however many rewrites.
+    pub replaces: RangeInclusive<u64>,
+    pub rewritten: Rewritten,
+}
+
+/// What the application wants to remember of a rewrite, so that it need not read the output to know what is left to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rewritten {
+    /// The rewrite took account of the entries before this.
+    pub through: Position,
+    /// From then on, another would achieve more.
+    pub due: Option<Stamp>,
 }
 
 impl Value for Record {
@@ -104,6 +124,16 @@ impl Record {
         self.ensemble.len() - self.quorum + 1
     }
 
+    /// Whether it is an output that has yet to be swapped in. Nothing is lost with such a one.
+    pub fn is_unlinked(&self) -> bool {
+        self.state == State::Open && self.output.is_some()
+    }
+
+    /// The places in its log of the ledger with this record and number.
+    pub(crate) fn ranks(&self, number: u64) -> RangeInclusive<u64> {
+        self.output.as_ref().map_or(number..=number, |output| output.replaces.clone())
+    }
+
     /// Ends the ledger. One with no entries has no place in its log, so it is deleted.
     pub(crate) fn close(&mut self, extent: Extent, complete: impl IntoIterator<Item = BookieId>) {
         if extent.entries == EntryId::FIRST {
@@ -138,6 +168,15 @@ impl Ledger {
         let record = Record::decode(item)?.value;
         let id = record.id.unwrap_or(LedgerId::at(record.generation, item.created));
         Ok(Self { id, key: item.key.clone(), revision: item.modified, record })
+    }
+
+    /// Puts a log's ledgers in order. Ids and keys would not, since an output is younger than what follows it.
+    pub fn rank(&self) -> u64 {
+        *self.ranks().start()
+    }
+
+    pub(crate) fn ranks(&self) -> RangeInclusive<u64> {
+        self.record.ranks(place(&self.key).map_or(0, |(_, number)| number))
     }
 
     /// Adds to `txn` the writing of `self.record`, on condition that nobody has written it since it was read.

@@ -40,7 +40,8 @@ fn requests() -> Vec<Request> {
         Call::List(LEDGER),
         Call::Fill(vec![entry(3, 5), entry(4, 2000)]),
     ];
-    let reads = [Seek::Entry(EntryId(1)), Seek::Position(Position(2)), Seek::Stamp(Stamp(-3))].map(read);
+    let reads = [Seek::Entry(EntryId(1)), Seek::Position(Position(2)), Seek::Stamp(Stamp(-3)), Seek::Note(EntryId(4))]
+        .map(read);
     let calls = calls.into_iter().chain(reads).map(|call| Request::Call(CallId(8), call));
     calls.chain([Request::Add(entry(3, 0), Need::Essential), Request::Add(entry(4, 2000), Need::Ordinary)]).collect()
 }

@@ -91,6 +91,7 @@ async fn ask(holder: &Remote, read: Read) -> Result<Vec<Entry>, CallError> {
         Seek::Entry(id) => first.id == id,
         Seek::Position(position) => (first.start..first.end).contains(&position),
         Seek::Stamp(stamp) => first.stamp >= stamp,
+        Seek::Note(id) => first.id >= id && first.is_note(),
     };
     if !found || first.ledger != read.ledger || entries[entries.len() - 1].header.id >= read.until {
         return Err(CallError::Unfitting);

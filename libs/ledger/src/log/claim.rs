@@ -42,7 +42,7 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    /// Reads the chain, and its ledgers in order as of the same revision.
+    /// Reads the chain, and its ledgers in order as of the same revision. Unlinked outputs are among them.
     pub(super) async fn read(client: &Client, log: LogId, epoch: Epoch) -> Result<(Self, Vec<Ledger>), Lost> {
         let prefix = record::prefix(&log);
         let ranges = [KeyRange::key(era::KEY), KeyRange::key(&chain::key(&log)), KeyRange::prefix(&prefix)];
@@ -58,6 +58,7 @@ impl Claim {
         };
         let mut ledgers = records.iter().map(Ledger::decode).collect::<Result<Vec<_>, _>>().map_err(Error::from)?;
         ledgers.retain(|ledger| ledger.record.state != State::Deleted);
+        ledgers.sort_by_cached_key(Ledger::rank);
         Ok((Self { client: client.clone(), log, version, chain, era, random: client.random() }, ledgers))
     }
 
@@ -78,8 +79,12 @@ impl Claim {
 
     /// Reads a record again, waiting through outages.
     pub(super) async fn refresh(&self, ledger: &Ledger) -> Result<Ledger, Lost> {
-        let item = self.get(&ledger.key).await?.ok_or(Lost::Displaced)?;
-        Ok(Ledger::decode(&item).map_err(Error::from)?)
+        self.find(ledger).await?.ok_or(Lost::Displaced)
+    }
+
+    /// The same for a record that others may have deleted.
+    pub(super) async fn find(&self, ledger: &Ledger) -> Result<Option<Ledger>, Lost> {
+        Ok(self.get(&ledger.key).await?.as_ref().map(Ledger::decode).transpose().map_err(Error::from)?)
     }
 
     /// In one transaction: writes `ledgers` back, moves the chain's end to `end`, and opens a ledger for `open`.

@@ -14,7 +14,7 @@ use super::claim::{Changed, Claim, Lost};
 use super::roll::{Lookout, Reason};
 use super::state::{Closed, Life, Open, Step};
 use super::writer::Writer;
-use super::{Machine, Shared};
+use super::{Machine, Policy, Shared};
 use crate::client::{Remote, Sink};
 use crate::ids::{EntryId, Position};
 use crate::metrics;
@@ -83,9 +83,9 @@ async fn tend<M: Machine>(shared: &Shared<M>) -> Infallible {
     }
 }
 
-struct Helm<'a, M> {
-    shared: &'a Arc<Shared<M>>,
-    claim: Claim,
+pub(super) struct Helm<'a, M> {
+    pub(super) shared: &'a Arc<Shared<M>>,
+    pub(super) claim: Claim,
     random: fastrand::Rng,
 }
 
@@ -102,6 +102,8 @@ impl<M: Machine> Helm<'_, M> {
                 Some(Step::Roll(reason)) => self.roll(reason).await?,
                 Some(Step::Trim(count)) => self.trim(count).await?,
                 Some(Step::Restate) => self.restate().await?,
+                Some(Step::Errand) => self.run_errand().await?,
+                Some(Step::Sweep) => self.sweep().await?,
                 Some(Step::End) => return Ok(()),
             };
             if !progressed {
@@ -160,10 +162,19 @@ impl<M: Machine> Helm<'_, M> {
     }
 
     fn place(&mut self, first: Position) -> Option<(Record, Vec<Arc<Remote>>)> {
-        let (policy, pool) = (self.shared.lock().policy, &self.shared.client.0.pool);
-        let mut place = |need| pool.place(policy.copies, policy.minimum_copies, need, &[], &mut self.random);
+        let policy = self.shared.lock().policy;
         // Full bookies still take the first note, which is all that a trim is waiting for.
-        let ensemble = place(policy.need()).or_else(|| place(Need::Essential))?;
+        [policy.need(), Need::Essential].into_iter().find_map(|need| self.place_for(first, &policy, need))
+    }
+
+    pub(super) fn place_for(
+        &mut self,
+        first: Position,
+        policy: &Policy,
+        need: Need,
+    ) -> Option<(Record, Vec<Arc<Remote>>)> {
+        let pool = &self.shared.client.0.pool;
+        let ensemble = pool.place(policy.copies, policy.minimum_copies, need, &[], &mut self.random)?;
         let record = Record {
             generation: self.claim.generation(),
             id: None,
@@ -176,6 +187,7 @@ impl<M: Machine> Helm<'_, M> {
             state: State::Open,
             holders: ensemble.iter().map(|member| (member.id, Copy::Incomplete)).collect(),
             stalled: Default::default(),
+            output: None,
         };
         Some((record, ensemble))
     }
@@ -233,7 +245,7 @@ impl<M: Machine> Helm<'_, M> {
     }
 
     /// Holders and the auditor write to closed records, so those in memory are likely to be stale.
-    async fn refresh(&self, known: &[Closed]) -> Result<Vec<Ledger>, Lost> {
+    pub(super) async fn refresh(&self, known: &[Closed]) -> Result<Vec<Ledger>, Lost> {
         try_join_all(known.iter().map(|closed| self.claim.refresh(&closed.ledger))).await
     }
 }

@@ -65,7 +65,7 @@ impl Client {
         let epoch = Chain::decode(&item).map_err(|error| OpenError::Format(error.to_string()))?.value.epoch;
         let (mut claim, ledgers) = Claim::read(self, log.clone(), epoch).await?;
         let (mut losses, mut has_note) = (Vec::new(), false);
-        for ledger in ledgers.into_iter().rev() {
+        for ledger in ledgers.into_iter().rev().filter(|ledger| !ledger.record.is_unlinked()) {
             // A takeover reads only the last ledger, so an earlier one can wait for its holders.
             if has_note && self.may_be_whole(&ledger) {
                 continue;

@@ -12,8 +12,11 @@ mod loss;
 pub(crate) mod note;
 mod read;
 mod recovery;
+mod rewrite;
 mod roll;
+mod scan;
 mod state;
+mod swap;
 mod takeover;
 mod writer;
 
@@ -22,26 +25,31 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use loss::Loss;
 pub use read::ReadError;
+pub use rewrite::{MAX_REWRITTEN, Rewrite, RewriteError};
+pub use scan::{Note, Notes, Scan, Scanned};
 pub use takeover::{OpenError, Takeover};
 
 use self::claim::Claim;
-use self::state::{Closed, Life, State};
+use self::state::{Life, State};
 use self::writer::Draft;
 use crate::client::{Client, Sink};
 use crate::entry::{MAX_PAYLOAD_BYTES, Payload};
 use crate::ids::{BookieId, EntryId, Epoch, LedgerId, LogId, Position, Stamp};
 use crate::protocol::{Need, Refusal};
-use crate::record::{Extent, Record};
+use crate::record::{Extent, Record, Rewritten};
 
 /// The state that an application derives from its log. Its methods run under the log's lock, so they must be quick.
 pub trait Machine: Send + 'static {
     /// The oldest append that was uncommitted is now committed.
     fn commit(&mut self);
+
+    /// A note is now committed, and every append that is committed lies before it.
+    fn noted(&mut self);
 
     /// The state in a form from which, with the entries that follow, it can be rebuilt.
     fn note(&self, as_of: AsOf) -> Bytes;
@@ -79,10 +87,16 @@ pub struct Policy {
 /// One ledger of the log, as far as it is committed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Segment {
+    pub ledger: LedgerId,
     pub first: Position,
     pub epoch: Epoch,
     pub extent: Extent,
+    /// Set if it is the output of a rewrite.
+    pub rewritten: Option<Rewritten>,
 }
+
+/// Resolves when a note is committed, and fails if the log ends first.
+pub type Noting = oneshot::Receiver<()>;
 
 /// Why an append would not be taken. Nothing has been written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -113,15 +127,8 @@ struct Shared<M> {
 }
 
 impl<M: Machine> Log<M> {
-    fn start(
-        client: Client,
-        identity: Identity,
-        claim: Claim,
-        closed: Vec<Closed>,
-        machine: M,
-        policy: Policy,
-    ) -> Self {
-        let state = Mutex::new(State::new(client.clone(), machine, policy.checked(), closed, claim.end()));
+    fn start(identity: Identity, claim: Claim, state: State<M>) -> Self {
+        let (client, state) = (state.client.clone(), Mutex::new(state));
         let (steer, tend, ended) = Default::default();
         let shared = Arc::new(Shared { client, identity, state, steer, tend, ended });
         Self { _driver: AbortOnDropHandle::new(tokio::spawn(driver::run(shared.clone(), claim))), shared }
@@ -237,6 +244,21 @@ impl<M: Machine> Locked<'_, M> {
         if self.state.append(Draft::new(payload, length, stamp)) {
             self.shared.steer.notify_one();
         }
+        self.have_tended();
+    }
+
+    /// Appends a note now. Once it is committed, no takeover starts from an older state.
+    pub fn write_note(&mut self) -> Noting {
+        let (committed, noting) = oneshot::channel();
+        if self.state.life == Life::Serving {
+            self.state.write_note(Some(committed));
+            self.shared.steer.notify_one();
+            self.have_tended();
+        }
+        noting
+    }
+
+    fn have_tended(&mut self) {
         if !std::mem::replace(&mut self.state.tended, true) {
             self.shared.tend.notify_one();
         }
@@ -253,6 +275,22 @@ impl<M: Machine> Locked<'_, M> {
     pub fn trim(&mut self, position: Position) {
         self.state.trim_before = self.state.trim_before.max(position.min(self.state.committed));
         self.shared.steer.notify_one();
+    }
+
+    /// The ledgers before the latest committed note's. Only they may be rewritten.
+    pub fn rewritable(&self) -> impl Iterator<Item = Segment> {
+        self.state.rewritable()
+    }
+
+    /// Sees to it that every entry before `position` is soon in a rewritable ledger.
+    pub fn settle(&mut self, position: Position) {
+        self.state.settle_before = self.state.settle_before.max(position.min(self.state.committed));
+        self.shared.steer.notify_one();
+    }
+
+    /// Rises whenever an output takes its inputs' place.
+    pub fn rewrites(&self) -> u64 {
+        self.state.rewrites
     }
 }
 

@@ -1,9 +1,10 @@
-//! The payload of a note: the application's state, behind a description of the ledger if it is the first entry.
+//! The payload of a note: the application's state, behind a description of the ledger if it is the first entry. The
+//! output of a rewrite repeats the description in its last entry, and has no state in either.
 //!
 //! | bytes | field |
 //! | --- | --- |
 //! | 1 | format |
-//! | 4 | length of the description, little-endian; zero in all notes but the first |
+//! | 4 | length of the description, little-endian; zero where there is none |
 //! | | the description, as JSON |
 //! | | the state |
 
@@ -47,9 +48,14 @@ pub(super) fn encode(description: Option<&Description>, state: Bytes) -> Payload
     Payload([head.into(), state])
 }
 
-/// The application's state.
-pub(super) fn decode(payload: &Payload) -> Result<Bytes, String> {
-    Ok(split(payload)?.1)
+/// The application's state, if the note has any.
+pub(super) fn decode(payload: &Payload, in_output: bool) -> Result<Option<Bytes>, String> {
+    let (description, state) = split(payload)?;
+    Ok((!in_output || description.is_empty()).then_some(state))
+}
+
+pub(crate) fn has_description(payload: &Payload) -> bool {
+    split(payload).is_ok_and(|(description, _)| !description.is_empty())
 }
 
 /// What a ledger's first entry says of it.

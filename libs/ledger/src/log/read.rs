@@ -96,12 +96,18 @@ impl<M: Machine> Log<M> {
         }
     }
 
-    fn readable(&self) -> Result<MutexGuard<'_, State<M>>, ReadError> {
+    pub(super) fn readable(&self) -> Result<MutexGuard<'_, State<M>>, ReadError> {
         Some(self.shared.lock()).filter(|state| state.life != Life::Ended).ok_or(ReadError::Ended)
     }
 
-    /// After a failed read of `position`, succeeds if repair has moved the ledger to a bookie that was not asked.
-    async fn look_elsewhere(&self, asked: &Source, position: Position, error: &Unreadable) -> Result<(), ReadError> {
+    /// After a failed read of `position`, succeeds if repair has moved the ledger to a bookie that was not asked, or a
+    /// rewrite has replaced it.
+    pub(super) async fn look_elsewhere(
+        &self,
+        asked: &Source,
+        position: Position,
+        error: &Unreadable,
+    ) -> Result<(), ReadError> {
         let key = self.readable()?.closed(asked.ledger()).map(|closed| closed.ledger.key.clone());
         let stored = match key {
             Some(key) => self.shared.client.0.rounds.read([KeyRange::key(&key)]).await.ok(),
@@ -110,6 +116,9 @@ impl<M: Machine> Log<M> {
         let mut state = self.readable()?;
         if position < state.start() {
             return Err(ReadError::Trimmed);
+        }
+        if state.index_of(asked.ledger()).is_none() {
+            return Ok(());
         }
         if let Some(([stored], known)) = stored.zip(state.closed(asked.ledger())) {
             match stored.items.first().and_then(|item| Closed::new(Ledger::decode(item).ok()?)) {
@@ -120,7 +129,7 @@ impl<M: Machine> Log<M> {
                         return Ok(());
                     }
                 }
-                _ if known.extent.end <= state.trim_before => {}
+                _ if known.extent.end <= state.trim_before || state.swapping => {}
                 // A later owner has trimmed it, or a person has given it up.
                 _ => {
                     drop(state);

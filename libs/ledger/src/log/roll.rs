@@ -26,7 +26,7 @@ pub(super) enum Reason {
     MemberLost,
     /// More copies or more zones have become possible, a member is draining, or the policy asks for other copies.
     Ensemble,
-    /// Only a closed ledger can be deleted.
+    /// Only a closed ledger can be deleted or rewritten.
     Trim,
     Idle,
     Closing,

@@ -3,7 +3,10 @@
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tokio::sync::oneshot;
+
 use super::roll::{self, Lookout, Reason};
+use super::swap::{Errand, Unlinked};
 use super::writer::{Draft, Writer};
 use super::{AsOf, Machine, Policy, Segment, note};
 use crate::client::{Client, Source};
@@ -26,6 +29,10 @@ impl Closed {
     pub(super) fn new(ledger: Ledger) -> Option<Self> {
         let record::State::Closed(extent) = ledger.record.state else { return None };
         Some(Self { ledger, extent })
+    }
+
+    pub(super) fn as_previous(&self) -> note::Previous {
+        note::Previous { ledger: self.ledger.id, extent: self.extent }
     }
 
     pub(super) fn source(&self, client: &Client) -> Source {
@@ -57,6 +64,10 @@ pub(super) enum Step {
     Trim(usize),
     /// Write the policy into closed records that have another.
     Restate,
+    /// Do what a rewrite asks for.
+    Errand,
+    /// Delete an abandoned output.
+    Sweep,
     End,
 }
 
@@ -75,7 +86,15 @@ pub(super) struct State<M> {
     /// This log's share of the client's count. Notes are left out.
     pub(super) uncommitted_bytes: usize,
     bytes_until_note: usize,
+    /// One for each uncommitted note but a ledger's first, with whoever waits for it.
+    notes: VecDeque<Option<oneshot::Sender<()>>>,
     pub(super) trim_before: Position,
+    pub(super) settle_before: Position,
+    pub(super) errands: VecDeque<Errand>,
+    pub(super) unlinked: Vec<Unlinked>,
+    /// A swap may have landed, and bookies may be deleting its inputs.
+    pub(super) swapping: bool,
+    pub(super) rewrites: u64,
     /// The driver is looking at the members often, so an append need not wake it.
     pub(super) tended: bool,
     /// A closed record may ask for other copies than the policy does.
@@ -97,7 +116,13 @@ impl<M: Machine> State<M> {
             next: end,
             uncommitted_bytes: 0,
             bytes_until_note: NOTE_INTERVAL_BYTES,
+            notes: VecDeque::new(),
             trim_before: Position(0),
+            settle_before: Position(0),
+            errands: VecDeque::new(),
+            unlinked: Vec::new(),
+            swapping: false,
+            rewrites: 0,
             tended: false,
         }
     }
@@ -112,10 +137,15 @@ impl<M: Machine> State<M> {
 
         self.bytes_until_note = self.bytes_until_note.saturating_sub(bytes);
         if self.bytes_until_note == 0 {
-            let note = self.note(None, AsOf::Appended);
-            self.send(note);
+            self.write_note(None);
         }
         self.open.as_ref().is_none_or(|open| roll::is_full(&open.writer, &self.policy))
+    }
+
+    pub(super) fn write_note(&mut self, committed: Option<oneshot::Sender<()>>) {
+        let note = self.note(None, AsOf::Appended);
+        self.notes.push_back(committed);
+        self.send(note);
     }
 
     fn send(&mut self, draft: Draft) {
@@ -135,7 +165,7 @@ impl<M: Machine> State<M> {
     pub(super) fn begin(&mut self, mut open: Open, name: &str) {
         let ledger = &open.writer.ledger;
         assert_eq!(ledger.record.first, self.committed, "a ledger starts where the last one ended");
-        let previous = self.closed.back().map(|it| note::Previous { ledger: it.ledger.id, extent: it.extent });
+        let previous = self.closed.back().map(Closed::as_previous);
         let (key, record) = (ledger.key.clone(), ledger.record.clone());
         let description = note::Description { name: name.into(), key, record, previous };
         let first = self.note(Some(&description), AsOf::Committed);
@@ -150,7 +180,13 @@ impl<M: Machine> State<M> {
         open.writer.synced(from, entries, |entry| {
             if !entry.header.is_note() {
                 bytes += entry.payload.len();
-                self.machine.commit();
+                return self.machine.commit();
+            }
+            self.machine.noted();
+            if entry.header.id != EntryId::FIRST
+                && let Some(committed) = self.notes.pop_front().expect("each note is counted")
+            {
+                let _ = committed.send(());
             }
         });
         if bytes > 0 {
@@ -172,13 +208,13 @@ impl<M: Machine> State<M> {
     pub(super) fn next_step(&self) -> Option<Step> {
         let finished = self.life == Life::Closing && self.committed == self.next;
         let has_room = |need| self.client.0.pool.writable(need) >= self.policy.minimum_copies;
-        let placeable = has_room(self.policy.need());
-        // The latest committed note must survive a trim. Failing another, a ledger is opened just to hold one.
+        let only_notes = self.committed == self.next && !self.notes.is_empty();
+        let placeable = has_room(if only_notes { Need::Essential } else { self.policy.need() });
+        // The latest committed note must survive a trim or a rewrite. Failing another, a ledger is opened just to hold one.
         let mut segments = self.segments();
         let latest = segments.next_back();
-        let trims_latest =
-            latest.is_some_and(|latest| latest.first < latest.extent.end && latest.extent.end <= self.trim_before);
-        let needs_note = trims_latest && has_room(Need::Essential);
+        let must_go = |it: Segment| it.extent.end <= self.trim_before || it.first < self.settle_before;
+        let needs_note = latest.is_some_and(|it| it.first < it.extent.end && must_go(it)) && has_room(Need::Essential);
         let trimmable = segments.take_while(|segment| segment.extent.end <= self.trim_before);
         let trimmable = trimmable.filter(|_| self.trim_before > Position(0)).count();
 
@@ -193,8 +229,14 @@ impl<M: Machine> State<M> {
             }
         };
         let step = step.or(self.may_misstate.then_some(Step::Restate));
-        // A trim goes first, so that a log that rolls without pause is still trimmed.
-        if trimmable > 0 && !finished { Some(Step::Trim(trimmable)) } else { step }
+        // What frees space goes first, so that it is still done in a log that rolls without pause.
+        match () {
+            () if finished => step,
+            () if trimmable > 0 => Some(Step::Trim(trimmable)),
+            () if !self.errands.is_empty() => Some(Step::Errand),
+            () if self.unlinked.iter().any(Unlinked::is_abandoned) => Some(Step::Sweep),
+            () => step,
+        }
     }
 
     /// The ledgers that have a committed entry, which is to say a committed note.
@@ -203,6 +245,18 @@ impl<M: Machine> State<M> {
         let open = self.open.iter().map(|open| (&open.writer.ledger, open.writer.committed));
         let all = closed.chain(open.filter(|(_, extent)| extent.entries > EntryId::FIRST));
         all.map(|(ledger, extent)| segment(ledger, extent))
+    }
+
+    pub(super) fn rewritable(&self) -> impl Iterator<Item = Segment> {
+        let mut segments = self.segments();
+        segments.next_back();
+        segments
+    }
+
+    /// Where a ledger stands among the segments.
+    pub(super) fn index_of(&self, ledger: LedgerId) -> Option<usize> {
+        let open = self.open.iter().map(|open| open.writer.ledger.id);
+        self.closed.iter().map(|closed| closed.ledger.id).chain(open).position(|id| id == ledger)
     }
 
     pub(super) fn start(&self) -> Position {
@@ -219,15 +273,15 @@ impl<M: Machine> State<M> {
     }
 
     pub(super) fn closed(&self, ledger: LedgerId) -> Option<&Closed> {
-        self.closed.get(self.closed.binary_search_by_key(&ledger, |closed| closed.ledger.id).ok()?)
+        self.closed.get(self.index_of(ledger)?)
     }
 
     /// Takes in a closed ledger's record, if it is later than the one in memory.
     pub(super) fn update(&mut self, ledger: Ledger) {
-        if let Ok(index) = self.closed.binary_search_by_key(&ledger.id, |closed| closed.ledger.id)
-            && self.closed[index].ledger.revision < ledger.revision
+        if let Some(known) = self.closed.iter_mut().find(|closed| closed.ledger.id == ledger.id)
+            && known.ledger.revision < ledger.revision
         {
-            self.closed[index].ledger = ledger;
+            known.ledger = ledger;
         }
     }
 
@@ -241,6 +295,8 @@ impl<M: Machine> State<M> {
             self.life = Life::Ended;
             self.open = None;
             self.waiting.clear();
+            self.notes.clear();
+            self.errands.clear();
             self.client.0.uncommitted_bytes.fetch_sub(std::mem::take(&mut self.uncommitted_bytes), Relaxed);
             self.machine.end();
         }
@@ -248,5 +304,6 @@ impl<M: Machine> State<M> {
 }
 
 fn segment(ledger: &Ledger, extent: Extent) -> Segment {
-    Segment { first: ledger.record.first, epoch: ledger.record.epoch, extent }
+    let rewritten = ledger.record.output.as_ref().map(|output| output.rewritten);
+    Segment { ledger: ledger.id, first: ledger.record.first, epoch: ledger.record.epoch, extent, rewritten }
 }

@@ -1,15 +1,18 @@
 //! Becoming a log's owner: recover what was left open, then read the latest note and the entries after it.
 
+use std::sync::Weak;
+
 use bytes::Bytes;
 
 use super::claim::{Claim, Lost};
-use super::state::Closed;
+use super::state::{self, Closed};
+use super::swap::Unlinked;
 use super::{Identity, Log, Machine, Policy, note, recovery};
 use crate::client::{Client, Source, Unreadable};
 use crate::entry::Entry;
 use crate::ids::EntryId;
 use crate::protocol::Seek;
-use crate::record::State;
+use crate::record::{Ledger, State};
 
 /// Enough that a note and what usually follows it come in one read.
 const CHUNK_BYTES: usize = 2 << 20;
@@ -47,7 +50,7 @@ impl From<Unreadable> for OpenError {
 
 /// A log that no earlier owner can add to, with what is needed to rebuild its [`Machine`].
 pub struct Takeover {
-    /// The state in the latest note. A log that has never been written has none.
+    /// The state in the latest note. A log that has never been written has none, nor one that has lost all but outputs.
     pub note: Option<Bytes>,
     unread: Option<(Source, EntryId)>,
     chunk: std::vec::IntoIter<Entry>,
@@ -55,12 +58,14 @@ pub struct Takeover {
     identity: Identity,
     claim: Claim,
     closed: Vec<Closed>,
+    unlinked: Vec<Ledger>,
 }
 
 impl Takeover {
     /// Makes one attempt. The log must have been [assigned](crate::chain::assign) under `identity.epoch`.
     pub async fn begin(client: &Client, identity: Identity) -> Result<Self, OpenError> {
         let (mut claim, mut ledgers) = Claim::read(client, identity.log.clone(), identity.epoch).await?;
+        let unlinked = ledgers.extract_if(.., |ledger| ledger.record.is_unlinked()).collect();
         if let Some(open) = ledgers.pop_if(|last| last.record.state == State::Open) {
             ledgers.push(recovery::recover(client, &mut claim, open).await?);
         }
@@ -68,10 +73,11 @@ impl Takeover {
 
         // Every ledger starts with a note, so the latest is in the last.
         let unread = closed.last().map(|last| (last.source(client), last.extent.note));
+        let in_output = closed.last().is_some_and(|last| last.ledger.record.output.is_some());
         let (client, chunk) = (client.clone(), Vec::new().into_iter());
-        let mut takeover = Self { note: None, unread, chunk, client, identity, claim, closed };
+        let mut takeover = Self { note: None, unread, chunk, client, identity, claim, closed, unlinked };
         if let Some(note) = takeover.next_entry().await? {
-            takeover.note = Some(note::decode(&note.payload).map_err(OpenError::Format)?);
+            takeover.note = note::decode(&note.payload, in_output).map_err(OpenError::Format)?;
         }
         Ok(takeover)
     }
@@ -89,6 +95,8 @@ impl Takeover {
 
     /// `machine` must be in the state that follows the last of the entries.
     pub fn finish<M: Machine>(self, machine: M, policy: Policy) -> Log<M> {
-        Log::start(self.client, self.identity, self.claim, self.closed, machine, policy)
+        let mut state = state::State::new(self.client, machine, policy.checked(), self.closed, self.claim.end());
+        state.unlinked.extend(self.unlinked.into_iter().map(|ledger| Unlinked { ledger, wanted: Weak::new() }));
+        Log::start(self.identity, self.claim, state)
     }
 }

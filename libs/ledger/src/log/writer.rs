@@ -223,6 +223,12 @@ impl Writer {
         }
     }
 
+    /// Sends nothing more to the members that lack a committed entry.
+    pub(super) fn leave_laggards(&mut self) {
+        self.members.iter_mut().filter(|member| member.synced < self.committed.entries).for_each(Member::stop);
+        self.release();
+    }
+
     /// Chooses the commit point as the end. Returns the entries past it, which belong in the next ledger.
     pub(super) fn seal(&mut self) -> Vec<Draft> {
         self.sealed = true;

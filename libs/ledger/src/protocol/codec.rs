@@ -64,6 +64,7 @@ impl Call {
                     Seek::Entry(id) => put_tagged(out, 0, id.0.into()),
                     Seek::Position(position) => put_tagged(out, 1, position.0),
                     Seek::Stamp(stamp) => put_tagged(out, 2, stamp.0.cast_unsigned()),
+                    Seek::Note(id) => put_tagged(out, 3, id.0.into()),
                 }
                 out.fields().put_u32_le(read.until.0);
                 out.fields().put_u32_le(read.max_bytes);
@@ -85,6 +86,7 @@ impl Call {
                     (0, id) => Seek::Entry(EntryId(id.try_into().unwrap_or(u32::MAX))),
                     (1, position) => Seek::Position(Position(position)),
                     (2, stamp) => Seek::Stamp(Stamp(stamp.cast_signed())),
+                    (3, id) => Seek::Note(EntryId(id.try_into().unwrap_or(u32::MAX))),
                     (tag, _) => return Err(DecodeError::UnknownTag("seek", tag)),
                 },
                 until: entry_id(from)?,

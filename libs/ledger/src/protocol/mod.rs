@@ -86,6 +86,8 @@ pub enum Seek {
     Position(Position),
     /// The first entry whose stamp is at least this.
     Stamp(Stamp),
+    /// The first note from this entry on.
+    Note(EntryId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeSet;
 
+use super::outputs;
 use super::survey::Found;
 use crate::ids::{BookieId, EntryId, LedgerId, Position};
 use crate::record::{Copy, Extent, Record, State};
@@ -38,6 +39,7 @@ pub(super) struct Lineage<'a> {
 pub(super) fn trace<'a>(mut candidates: Vec<Candidate<'a>>, heard: &BTreeSet<BookieId>) -> Lineage<'a> {
     // Within one history, numbers and ids rise together. Of two, the one that a restore made wins, and then the longer.
     candidates.sort_by_key(|candidate| (candidate.id.generation(), candidate.number, candidate.id));
+    let candidates = outputs::substitute(candidates);
     let held = |candidate: &&Candidate<'_>| candidate.found.longest() > EntryId::FIRST;
     let present: BTreeSet<_> = candidates.iter().filter(held).map(|candidate| candidate.id).collect();
     let (mut kept, mut harms) = (Vec::<(Candidate<'_>, Record)>::new(), Vec::new());
@@ -47,7 +49,7 @@ pub(super) fn trace<'a>(mut candidates: Vec<Candidate<'a>>, heard: &BTreeSet<Boo
         let (first, longest) = (candidate.record.first, candidate.found.longest());
         let state = match kept.last() {
             _ if longest == EntryId::FIRST => None,
-            None if candidate.record.state == State::Open => Some(State::Open),
+            None if candidate.record.state == State::Open && candidate.record.output.is_none() => Some(State::Open),
             None => candidate.end(None).map(State::Closed),
             Some((successor, _)) => successor.place_before(&candidate, &present).map(State::Closed),
         };
@@ -85,6 +87,10 @@ pub(super) fn trace<'a>(mut candidates: Vec<Candidate<'a>>, heard: &BTreeSet<Boo
 }
 
 impl Candidate<'_> {
+    pub(super) fn rank(&self) -> u64 {
+        *self.record.ranks(self.number).start()
+    }
+
     /// Where `earlier` ends, if it is the next in line before this one.
     fn place_before(&self, earlier: &Self, present: &BTreeSet<LedgerId>) -> Option<Extent> {
         let end = match self.found.description.as_ref().and_then(|description| description.previous) {
@@ -93,7 +99,7 @@ impl Candidate<'_> {
             // The one that was named is gone, and the line goes on behind the gap.
             _ => earlier.end(None),
         };
-        end.filter(|end| earlier.number < self.number && end.end <= self.record.first)
+        end.filter(|end| earlier.rank() < self.rank() && end.end <= self.record.first)
     }
 
     /// The best-founded end that some copy reaches.

@@ -12,6 +12,7 @@
 
 mod lineage;
 mod load;
+mod outputs;
 mod plan;
 mod survey;
 #[cfg(test)]

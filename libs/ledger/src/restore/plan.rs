@@ -218,6 +218,7 @@ fn deleted(id: LedgerId) -> Record {
         state: State::Deleted,
         holders: BTreeMap::new(),
         stalled: BTreeSet::new(),
+        output: None,
     }
 }
 

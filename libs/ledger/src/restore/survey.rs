@@ -45,6 +45,7 @@ pub(super) struct Found {
     /// Those other ledgers, each with the entries of its longest copy.
     pub(super) rivals: Vec<(Description, EntryId)>,
     /// As far as its last entry says that it was committed. It is read only for a ledger with no other usable end.
+    /// For an output that is not known to be swapped in: all of it if it has its closing note, and otherwise none.
     pub(super) committed: Option<Extent>,
 }
 
@@ -221,12 +222,21 @@ impl Survey {
                 ends.entry(*id).or_insert(extent);
             }
         }
-        let endless =
-            self.found.iter_mut().filter(|(id, found)| ends.get(id).is_none_or(|end| end.entries > found.longest()));
+        let is_doubtful = |id: &LedgerId, found: &Found| {
+            found.description.as_ref().is_some_and(|it| it.record.output.is_some())
+                && recorded.get(id).is_none_or(|it| it.record.is_unlinked())
+        };
+        let endless = self.found.iter_mut().filter(|(id, found)| {
+            is_doubtful(id, found) || ends.get(id).is_none_or(|end| end.entries > found.longest())
+        });
         let read = async |(&ledger, found): (&LedgerId, &mut Found)| {
-            let longest = found.longest();
+            let (longest, doubtful) = (found.longest(), is_doubtful(&ledger, found));
             for (&bookie, _) in found.copies.iter().filter(|&(_, &entries)| entries == longest) {
-                found.committed = commit_point(client, bookie, ledger, longest).await.or(Err(bookie))?;
+                let end = match doubtful {
+                    true => closing_note(client, bookie, ledger, longest).await,
+                    false => commit_point(client, bookie, ledger, longest).await,
+                };
+                found.committed = end.or(Err(bookie))?;
                 if found.committed.is_some() {
                     break;
                 }
@@ -278,6 +288,18 @@ async fn commit_point(
     let last = entry(client, bookie, ledger, last).await?;
     let Some(committed) = last.and_then(|last| last.header.committed.previous()) else { return Ok(None) };
     Ok(entry(client, bookie, ledger, committed).await?.map(|entry| Extent::through(&entry.header)))
+}
+
+async fn closing_note(
+    client: &Client,
+    bookie: BookieId,
+    ledger: LedgerId,
+    entries: EntryId,
+) -> Result<Option<Extent>, CallError> {
+    let Some(last) = entries.previous().filter(|&last| last > EntryId::FIRST) else { return Ok(None) };
+    let last = entry(client, bookie, ledger, last).await?;
+    let closing = last.filter(|last| last.header.is_note() && note::has_description(&last.payload));
+    Ok(closing.map(|closing| Extent::through(&closing.header)))
 }
 
 /// `None` only if the bookie itself says that it cannot read the entry: silence must not pass for damage.

@@ -35,6 +35,7 @@ fn opened(first: u64) -> Record {
         state: State::Open,
         holders: [A, B, C].map(|member| (member, Copy::Incomplete)).into(),
         stalled: BTreeSet::new(),
+        output: None,
     }
 }
 
