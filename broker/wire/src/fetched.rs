@@ -40,7 +40,16 @@ pub struct FetchedPartition {
     /// The last epoch that the client's log shares with this one, and the offset where it ends.
     pub diverging_epoch: Option<(i32, i64)>,
     pub current_leader: Option<LeaderIdAndEpoch>,
+    /// `None` unless the client reads only what is committed.
+    pub aborted_transactions: Option<Vec<AbortedTransaction>>,
     pub batches: Vec<Batch>,
+}
+
+/// From this offset to the producer's next abort marker, a consumer drops that producer's records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AbortedTransaction {
+    pub producer_id: i64,
+    pub first_offset: i64,
 }
 
 impl Response for Fetched {
@@ -100,8 +109,7 @@ impl Encoder {
         if self.version >= 5 {
             out.put_i64(partition.log_start_offset);
         }
-        let aborted_transactions = 0;
-        self.length(aborted_transactions);
+        self.aborted_transactions(partition.aborted_transactions.as_deref());
         if self.version >= 11 {
             let no_preferred_read_replica = -1;
             self.frame.copied.put_i32(no_preferred_read_replica);
@@ -118,6 +126,19 @@ impl Encoder {
             (CURRENT_LEADER_TAG, pair(&leader.leader_id.to_be_bytes(), &leader.leader_epoch.to_be_bytes()))
         });
         self.tagged_fields(&[diverging, leader]);
+    }
+
+    fn aborted_transactions(&mut self, aborted: Option<&[AbortedTransaction]>) {
+        match aborted {
+            Some(aborted) => self.length(aborted.len()),
+            None if self.flexible => self.frame.copied.put_u8(0),
+            None => self.frame.copied.put_i32(-1),
+        }
+        for transaction in aborted.unwrap_or_default() {
+            self.frame.copied.put_i64(transaction.producer_id);
+            self.frame.copied.put_i64(transaction.first_offset);
+            self.tagged_fields(&[]);
+        }
     }
 
     /// Of an array or of bytes. One that does not fit makes the whole frame too large, which is checked at its end.

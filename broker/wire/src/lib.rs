@@ -14,10 +14,10 @@ mod message;
 mod varint;
 
 pub use batch::{
-    Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, MAX_EXPANDED_BYTES, NO_TIMESTAMP, Record,
-    Records, Rules, Stamped, TimestampType,
+    Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, MAX_EXPANDED_BYTES, Marker, NO_TIMESTAMP,
+    Outcome, Record, Records, Rules, Stamped, TimestampType,
 };
-pub use fetched::{Fetched, FetchedPartition, FetchedTopic};
+pub use fetched::{AbortedTransaction, Fetched, FetchedPartition, FetchedTopic};
 pub use frame::Frame;
 pub use guard::MAX_REQUEST_FIELDS;
 pub use kafka_protocol::ResponseError;

@@ -2,12 +2,13 @@
 
 use bytes::{BufMut, Bytes};
 
-use super::{Batch, Codec, HEAD_BYTES, Header, MAGIC, NO_TIMESTAMP, at};
+use super::{Batch, Codec, HEAD_BYTES, Header, MAGIC, NO_TIMESTAMP, at, attribute};
 use crate::varint;
 
 #[derive(Clone, Debug)]
 pub struct BatchBuilder {
     codec: Codec,
+    attributes: i16,
     producer: (i64, i16, i32),
     count: i32,
     base_timestamp: i64,
@@ -26,6 +27,7 @@ impl BatchBuilder {
     pub fn new() -> Self {
         Self {
             codec: Codec::None,
+            attributes: 0,
             producer: (-1, -1, -1),
             count: 0,
             base_timestamp: NO_TIMESTAMP,
@@ -41,6 +43,16 @@ impl BatchBuilder {
 
     pub fn producer(mut self, id: i64, epoch: i16, base_sequence: i32) -> Self {
         self.producer = (id, epoch, base_sequence);
+        self
+    }
+
+    /// Makes it part of its producer's open transaction.
+    pub fn transactional(self) -> Self {
+        self.attribute(attribute::TRANSACTIONAL)
+    }
+
+    pub(super) fn attribute(mut self, bits: i16) -> Self {
+        self.attributes |= bits;
         self
     }
 
@@ -85,6 +97,7 @@ impl BatchBuilder {
         let mut batch = Batch { head: [0; HEAD_BYTES], body: Bytes::new() };
         batch.place(0, -1);
         batch.set(at::MAGIC, [MAGIC]);
+        batch.set(at::ATTRIBUTES, self.attributes.to_be_bytes());
         batch.set(at::LAST_OFFSET_DELTA, (self.count - 1).to_be_bytes());
         batch.set(at::BASE_TIMESTAMP, self.base_timestamp.to_be_bytes());
         batch.set(at::MAX_TIMESTAMP, self.max_timestamp.to_be_bytes());

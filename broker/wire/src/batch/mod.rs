@@ -7,6 +7,7 @@ mod builder;
 mod codec;
 mod error;
 mod filter;
+mod marker;
 mod records;
 mod validate;
 
@@ -16,6 +17,7 @@ pub use builder::BatchBuilder;
 pub use codec::{Codec, MAX_EXPANDED_BYTES};
 pub use error::BatchError;
 pub use filter::Filter;
+pub use marker::{Marker, Outcome};
 pub use records::{Header, Record, Records, Stamped};
 pub use validate::{Rules, TimestampType};
 

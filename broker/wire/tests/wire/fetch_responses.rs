@@ -4,7 +4,7 @@ use std::io::IoSlice;
 
 use bytes::{Buf, Bytes};
 use daybook_wire::messages::fetch_response::{
-    EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use daybook_wire::messages::{FetchResponse, TopicName};
 use daybook_wire::{Batch, BatchBuilder, Fetched, FetchedPartition, FetchedTopic, Response};
@@ -33,6 +33,7 @@ fn every_version_is_encoded_byte_for_byte_as_the_library_would() {
         high_watermark: 40,
         last_stable_offset: 39,
         log_start_offset: 5,
+        aborted_transactions: Some(vec![daybook_wire::AbortedTransaction { producer_id: 7, first_offset: 6 }]),
         batches,
         ..FetchedPartition::default()
     };
@@ -44,15 +45,19 @@ fn every_version_is_encoded_byte_for_byte_as_the_library_would() {
     };
     let ours = Fetched { error_code: 71, session_id: 12, node_endpoints: endpoints.clone(), ..of(vec![full, moved]) };
 
+    let aborted = AbortedTransaction::default().with_producer_id(7.into()).with_first_offset(6);
+
     for version in 4..=18 {
         let full = PartitionData::default()
             .with_partition_index(3)
             .with_high_watermark(40)
             .with_last_stable_offset(39)
             .with_log_start_offset(5)
+            .with_aborted_transactions(Some(vec![aborted.clone()]))
             .with_records(Some(joined.clone()));
         let moved = PartitionData::default()
             .with_error_code(6)
+            .with_aborted_transactions(None)
             .with_last_stable_offset(0)
             .with_log_start_offset(0)
             .with_diverging_epoch(EpochEndOffset::default().with_epoch(4).with_end_offset(30))

@@ -201,6 +201,7 @@ impl Reading {
             log_start_offset: offsets.start,
             diverging_epoch,
             current_leader: None,
+            aborted_transactions: None,
             batches: self.batches,
         };
         Gathered { key: self.key, fetched, passed_over }
