@@ -46,6 +46,11 @@ text_id! {
     InstanceId
 }
 
+text_id! {
+    /// A producer's `transactional.id`, which outlives its runs.
+    TransactionalId
+}
+
 /// The partition of an internal topic that holds a group or a transactional id: Java's `String.hashCode`, as in Kafka.
 pub fn partition_for(key: &str, partitions: i32) -> i32 {
     let hash = key.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));

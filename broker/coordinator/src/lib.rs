@@ -1,4 +1,4 @@
-//! The group coordinator, as a state machine with no I/O. Internal to Daybook: it offers no stable Rust API.
+//! Groups and [`transactions`], as state machines with no I/O. Internal to Daybook: it offers no stable Rust API.
 //!
 //! A [`Coordinator`] keeps the groups of one partition of `__consumer_offsets`. Requests and the time go in; records
 //! to write, replies and the next deadline come out. A [`Loader`] makes one from the partition's records.
@@ -21,6 +21,7 @@ mod offsets;
 mod outbox;
 mod records;
 mod replies;
+pub mod transactions;
 
 pub use classic::{
     Client, Description, GroupState, JoinRefused, JoinRequest, JoinResult, Joined, JoinedMember, MemberDescription,

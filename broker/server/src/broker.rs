@@ -20,6 +20,7 @@ use crate::partitions::Supervisor;
 use crate::peers::Peers;
 use crate::pipeline::{Listener, Pipeline};
 use crate::settings::{self, BrokerSettings};
+use crate::transactions::Transactions;
 
 /// How long a broker that has handed over goes on telling clients so. They follow that far sooner than a closed socket.
 const REDIRECTING: Duration = Duration::from_millis(500);
@@ -43,7 +44,7 @@ pub struct Broker {
     addresses: Vec<SocketAddr>,
     peer_address: Option<String>,
     listeners: Vec<AbortOnDropHandle<()>>,
-    coordinators: AbortOnDropHandle<()>,
+    coordinators: [AbortOnDropHandle<()>; 2],
     supervisor: Supervisor,
     membership: Membership,
 }
@@ -85,12 +86,16 @@ impl Broker {
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
         let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), settings.clone());
         let (groups, coordinators) = Groups::start(settings.clone(), &partitions, health);
+        let (transactions, transaction_coordinators) =
+            Transactions::start(settings.transactions, &partitions, peers.clone(), health);
+        let coordinators = [coordinators, transaction_coordinators];
         let creator = Creator::new(cluster.clone(), &settings);
 
         let routes = [
             api::admin::routes(&partitions, &creator, &ledgers, &settings),
             api::data::routes(&partitions, &settings, random.fork()),
             api::groups::routes(&groups, &cluster, &creator),
+            api::transactions::routes(&transactions, &cluster, &creator, settings.transactions),
         ];
         let routes: Vec<_> = routes.into_iter().flatten().collect();
         let answering = health.spawn_vital("the answers to peers", arrivals.serve(&routes));

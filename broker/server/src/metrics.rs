@@ -68,3 +68,15 @@ pub(crate) static PEER_CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     let help = "Calls that this broker has made to brokers, itself included.";
     register_int_counter_vec!("daybook_peer_calls_total", help, &["outcome"]).expect(UNIQUE)
 });
+
+pub(crate) static TRANSACTIONS_OPEN: LazyLock<IntGauge> =
+    LazyLock::new(|| gauge("daybook_transactions_open", "Transactions that have begun and still lack a marker."));
+
+pub(crate) static TRANSACTIONS_COMMITTED: LazyLock<IntCounter> =
+    LazyLock::new(|| counter("daybook_transactions_committed_total", "Commits whose markers are all written."));
+
+pub(crate) static TRANSACTIONS_ABORTED: LazyLock<IntCounter> =
+    LazyLock::new(|| counter("daybook_transactions_aborted_total", "Aborts whose markers are all written."));
+
+pub(crate) static TRANSACTIONS_TIMED_OUT: LazyLock<IntCounter> =
+    LazyLock::new(|| counter("daybook_transactions_timed_out_total", "Transactions that outlived their timeout."));

@@ -9,6 +9,7 @@ pub(crate) mod data;
 pub(crate) mod groups;
 mod route;
 mod table;
+pub(crate) mod transactions;
 
 pub(crate) use route::{Context, Handled, Reply, Route};
 pub(crate) use table::{Lookup, Table, Unserved};

@@ -45,7 +45,7 @@ fn find_coordinator() {
     for version in versions {
         assert_eq!(find(0, version), Ok((server.broker_id(), server.address().to_string())), "version {version}");
         if version >= 1 {
-            assert_eq!(find(1, version), Err(ResponseError::TransactionalIdAuthorizationFailed));
+            assert_eq!(find(1, version), Ok((server.broker_id(), server.address().to_string())), "a transaction's");
             assert_eq!(find(2, version), Err(ResponseError::InvalidRequest), "there are no share groups");
         }
     }

@@ -14,7 +14,6 @@ mod describe_configs;
 mod each;
 mod handle;
 mod incremental_alter_configs;
-mod init_producer_id;
 mod metadata;
 mod refusal;
 mod repair;
@@ -63,6 +62,5 @@ pub(crate) fn routes(
             (cluster.clone(), defaults.clone()),
             incremental_alter_configs::handle,
         ),
-        Route::new(init_producer_id::VERSIONS, cluster.clone(), init_producer_id::handle),
     ]
 }

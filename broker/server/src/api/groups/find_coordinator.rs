@@ -1,10 +1,10 @@
-//! FindCoordinator: the owner of the group's partition of `__consumer_offsets`, which is created on first use.
+//! FindCoordinator: the owner of a group's or a transactional id's partition, in a topic that is created on first use.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use daybook_cluster::{Cluster, OFFSETS_TOPIC, Topic};
-use daybook_coordinator::GroupId;
+use daybook_cluster::{Cluster, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
+use daybook_coordinator::partition_for;
 use daybook_wire::messages::find_coordinator_response::Coordinator;
 use daybook_wire::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use daybook_wire::{ResponseError, StrBytes};
@@ -33,16 +33,12 @@ pub(super) async fn handle(
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
     let topic = match request.key_type {
-        GROUP_KEY => finder.offsets_topic().await,
-        // Producers give up at this code, and would retry most others without end.
-        TRANSACTION_KEY => Err(finder.complain(
-            ResponseError::TransactionalIdAuthorizationFailed,
-            "Daybook has no transactions: remove transactional.id from the producer.",
-        )),
+        GROUP_KEY => finder.ensure(OFFSETS_TOPIC, "group").await,
+        TRANSACTION_KEY => finder.ensure(TRANSACTIONS_TOPIC, "transaction").await,
         _ => Err(refusal(ResponseError::InvalidRequest, "Daybook has no share groups.")),
     };
     let find = |key: StrBytes| match &topic {
-        Ok(topic) => finder.find(topic, &key.as_str().into(), &context.listener).with_key(key),
+        Ok(topic) => finder.find(topic, &key, &context.listener).with_key(key),
         Err(refusal) => refusal.clone().with_key(key),
     };
     let response = FindCoordinatorResponse::default();
@@ -60,33 +56,26 @@ impl Finder {
         Self { cluster, creator, complaints: Arc::default() }
     }
 
-    async fn offsets_topic(&self) -> Result<Arc<Topic>, Coordinator> {
-        if let Some(topic) = self.cluster.view().topic(OFFSETS_TOPIC) {
-            return Ok(topic.clone());
-        }
-        self.creator.ensure(OFFSETS_TOPIC, None).await.map_err(|cause| {
-            let complaint = format!("No group can be served until {OFFSETS_TOPIC} is created. {}", cause.message);
-            self.complain(ResponseError::CoordinatorNotAvailable, &complaint)
+    /// The topic in which coordinators of this `kind` keep their state.
+    async fn ensure(&self, topic: &str, kind: &str) -> Result<Arc<Topic>, Coordinator> {
+        self.creator.ensure(topic, None).await.map_err(|cause| {
+            let complaint = format!("No {kind} can be served until {topic} is created. {}", cause.message);
+            if self.complaints.is_news(&complaint) {
+                tracing::warn!("{complaint}");
+            }
+            refusal(ResponseError::CoordinatorNotAvailable, &complaint)
         })
     }
 
-    fn complain(&self, error: ResponseError, complaint: &str) -> Coordinator {
-        if self.complaints.is_news(complaint) {
-            tracing::warn!("{complaint}");
-        }
-        refusal(error, complaint)
-    }
-
-    fn find(&self, topic: &Topic, group: &GroupId, listener: &str) -> Coordinator {
+    fn find(&self, topic: &Topic, key: &str, listener: &str) -> Coordinator {
         let view = self.cluster.view();
-        let leader = topic.partition(daybook_coordinator::partition_for(group.as_str(), topic.partitions)).and_then(|partition| view.leader(partition));
+        let leader = topic.partition(partition_for(key, topic.partitions)).and_then(|partition| view.leader(partition));
         match leader.and_then(|leader| Some((leader.broker.id, leader.broker.listener(listener)?))) {
             Some((id, address)) => Coordinator::default()
                 .with_node_id(id.0.into())
                 .with_host(text(&address.host))
-                .with_port(address.port.into())
-                .with_error_message(None),
-            None => refusal(ResponseError::CoordinatorNotAvailable, "No broker on this listener has the group now."),
+                .with_port(address.port.into()),
+            None => refusal(ResponseError::CoordinatorNotAvailable, "No broker on this listener has the key now."),
         }
     }
 }

@@ -1,0 +1,55 @@
+//! ListTransactions: the ids that this broker coordinates and that pass every filter.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use daybook_coordinator::transactions::State;
+use daybook_wire::ResponseError;
+use daybook_wire::messages::list_transactions_response::TransactionState;
+use daybook_wire::messages::{ListTransactionsRequest, ListTransactionsResponse, TransactionalId};
+
+use crate::api::Context;
+use crate::clock;
+use crate::transactions::Transactions;
+
+pub(super) const VERSIONS: RangeInclusive<i16> = 0..=1;
+/// States that Kafka passes through within one step. A filter may name them, and finds nothing.
+const PASSING_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
+
+pub(super) async fn handle(
+    transactions: Transactions,
+    _: Context,
+    request: ListTransactionsRequest,
+) -> ListTransactionsResponse {
+    let listed = list(&transactions, &request).await;
+    listed.unwrap_or_else(|error| ListTransactionsResponse::default().with_error_code(error.code()))
+}
+
+async fn list(
+    transactions: &Transactions,
+    request: &ListTransactionsRequest,
+) -> Result<ListTransactionsResponse, ResponseError> {
+    let states: BTreeSet<_> = request.state_filters.iter().map(|state| state.as_str()).collect();
+    let producers: BTreeSet<_> = request.producer_id_filters.iter().map(|id| id.0).collect();
+    let now_ms = clock::now_ms();
+
+    let picking = transactions.list(|id, it| {
+        let wanted = (states.is_empty() || states.contains(it.state.name()))
+            && (producers.is_empty() || producers.contains(&it.producer.id.0))
+            && (request.duration_filter < 0 || now_ms.saturating_sub(it.started_at) > request.duration_filter);
+        wanted.then(|| (id.clone(), it.producer.id, it.state))
+    });
+    let picked = picking.await?;
+
+    let listed = picked.into_iter().map(|(id, producer, state)| {
+        TransactionState::default()
+            .with_transactional_id(TransactionalId(id.as_str().to_owned().into()))
+            .with_producer_id(producer.0.into())
+            .with_transaction_state(state.name().into())
+    });
+    let is_known = |name: &str| State::ALL.iter().any(|state| state.name() == name) || PASSING_STATES.contains(&name);
+    let unknown = states.into_iter().filter(|name| !is_known(name)).map(|name| name.to_owned().into());
+    Ok(ListTransactionsResponse::default()
+        .with_unknown_state_filters(unknown.collect())
+        .with_transaction_states(listed.collect()))
+}
