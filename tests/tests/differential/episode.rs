@@ -1,0 +1,228 @@
+//! What an episode works with: it asks both brokers at once, has their answers compared, and goes on from Kafka's.
+//!
+//! Episodes run side by side, so each uses only names of its own.
+
+use std::cell::{Cell, RefCell};
+use std::ops::{Deref, RangeInclusive};
+use std::time::{Duration, Instant};
+
+use daybook_tests::{PATIENCE, now_ms};
+use serde_json::{Value, json};
+
+use crate::brokers::Brokers;
+use crate::compare::compare;
+use crate::dice::Dice;
+use crate::ids::Ids;
+use crate::intended::{Case, INTENDED};
+use crate::link::{Link, succeeded};
+use crate::protocol::Api;
+use crate::tally::Tally;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const CLIENT_METRICS: i8 = 16;
+/// How the names of all episodes start.
+const NAMES: &str = "diff";
+
+/// The answers that cover a whole cluster, with the field that names each item. Other episodes' items are dropped.
+const LISTINGS: [(&str, &str); 8] = [
+    ("DescribeLogDirs", "Name"),
+    ("DescribeTopicPartitions", "Name"),
+    ("ElectLeaders", "Topic"),
+    ("ListConfigResources", "ResourceName"),
+    ("ListGroups", "GroupId"),
+    ("ListPartitionReassignments", "Name"),
+    ("ListTransactions", "TransactionalId"),
+    ("Metadata", "Name"),
+];
+
+/// The brokers no longer hold the same things, so further answers would say nothing.
+pub(crate) struct Divided;
+
+pub(crate) type Step<T = ()> = Result<T, Divided>;
+
+pub(crate) struct Episode<'a> {
+    pub(crate) started_ms: i64,
+    brokers: &'a Brokers,
+    title: String,
+    prefix: String,
+    dice: Dice,
+    client: Client,
+    ids: RefCell<Ids>,
+    tally: RefCell<Tally>,
+    barriers: Cell<u32>,
+    /// Whether to print every request and answer.
+    traced: bool,
+}
+
+/// A connection to each broker.
+pub(crate) struct Client(RefCell<[Link; 2]>);
+
+/// A request whose answers have not been read.
+pub(crate) struct Sent<'a> {
+    api: &'a Api,
+    version: i16,
+    request: Value,
+}
+
+impl Deref for Episode<'_> {
+    type Target = Dice;
+
+    fn deref(&self) -> &Dice {
+        &self.dice
+    }
+}
+
+impl<'a> Episode<'a> {
+    pub(crate) fn new(brokers: &'a Brokers, seed: u64, number: u64, kind: &str, traced: bool) -> Self {
+        Self {
+            started_ms: now_ms(),
+            brokers,
+            title: format!("seed {seed}, episode {number} ({kind})"),
+            prefix: format!("{NAMES}{}-{number}-", brokers.run),
+            dice: Dice::new(seed, number),
+            client: Client::new(brokers, "episode"),
+            ids: RefCell::default(),
+            tally: RefCell::default(),
+            barriers: Cell::new(0),
+            traced,
+        }
+    }
+
+    pub(crate) fn finish(self) -> Tally {
+        self.tally.into_inner()
+    }
+
+    pub(crate) fn name(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    pub(crate) fn brokers(&self) -> &'a Brokers {
+        self.brokers
+    }
+
+    /// Connections for a request that may be held.
+    pub(crate) fn client(&self, id: &str) -> Client {
+        Client::new(self.brokers, id)
+    }
+
+    /// Any that is served.
+    pub(crate) fn version(&self, api: &str) -> i16 {
+        self.version_in(self.brokers.served(self.brokers.protocol.api(api)))
+    }
+
+    pub(crate) fn version_in(&self, versions: RangeInclusive<i16>) -> i16 {
+        self.within((*versions.start()).into()..=(*versions.end()).into()) as i16
+    }
+
+    pub(crate) fn ask(&self, api: &str, request: Value) -> Step<Value> {
+        self.ask_at(api, self.version(api), request)
+    }
+
+    pub(crate) fn ask_at(&self, api: &str, version: i16, request: Value) -> Step<Value> {
+        self.receive(&self.client, self.send(&self.client, api, version, request))
+    }
+
+    /// For a request that gets no response.
+    pub(crate) fn tell(&self, api: &str, version: i16, request: Value) {
+        self.send(&self.client, api, version, request);
+    }
+
+    pub(crate) fn send(&self, client: &Client, api: &str, version: i16, request: Value) -> Sent<'a> {
+        let api = self.brokers.protocol.api(api);
+        if self.traced {
+            println!("{} {version} {request}", api.name);
+        }
+        let [kafka, daybook] = &mut *client.0.borrow_mut();
+        kafka.send(api, version, &request);
+        daybook.send(api, version, &self.ids.borrow_mut().translate("", &request));
+        Sent { api, version, request }
+    }
+
+    /// Compares the answers, and returns Kafka's.
+    pub(crate) fn receive(&self, client: &Client, Sent { api, version, request }: Sent) -> Step<Value> {
+        let mut answers = client.0.borrow_mut().each_mut().map(|link| link.receive(api, version));
+        if let Some((_, field)) = LISTINGS.iter().find(|(name, _)| *name == api.name) {
+            answers.iter_mut().for_each(|answer| self.drop_others(answer, field));
+        }
+        if self.traced {
+            println!("    Kafka   {}\n    Daybook {}", answers[0], answers[1]);
+        }
+        let mut tally = self.tally.borrow_mut();
+        tally.count(&api.name, version, answers.iter().all(succeeded));
+        let differences = compare(&answers, &mut self.ids.borrow_mut(), self.started_ms..=now_ms());
+        for difference in &differences {
+            let case = Case { api: &api.name, version, request: &request, difference };
+            match INTENDED.iter().position(|intended| (intended.covers)(&case)) {
+                Some(entry) => tally.excuse(entry),
+                None => tally.blame(&self.title, &case),
+            }
+        }
+        if differences.iter().any(|difference| difference.divides()) {
+            return Err(Divided);
+        }
+        let [kafka, _] = answers;
+        Ok(kafka)
+    }
+
+    /// Asks each broker until its answer is `ready`. These answers are neither compared nor counted.
+    pub(crate) fn wait(&self, api: &str, version: i16, request: Value, ready: impl Fn(&Value) -> bool) -> Step {
+        let translated = self.ids.borrow_mut().translate("", &request);
+        self.poll(0, api, version, &request, &ready)?;
+        self.poll(1, api, version, &translated, &ready)
+    }
+
+    /// Waits until Kafka's broker has acted on all that its controller has acknowledged.
+    ///
+    /// It shows a change before it has acted on it, but takes changes in order, in batches. So once it shows a second
+    /// change, which was made after it showed a first, it is done with all that came before the first.
+    pub(crate) fn await_controller(&self) -> Step {
+        let name = format!("{NAMES}-barrier-{}", self.prefix);
+        for _ in 0..2 {
+            self.barriers.set(self.barriers.get() + 1);
+            let value = (1000 + self.barriers.get()).to_string();
+            let configs = json!([{"Name": "interval.ms", "Value": value}]);
+            let change = json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "Configs": configs});
+            self.poll(0, "IncrementalAlterConfigs", 1, &json!({"Resources": [change]}), &succeeded)?;
+            let resource =
+                json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "ConfigurationKeys": ["interval.ms"]});
+            let shown = |answer: &Value| answer["Results"][0]["Configs"][0]["Value"] == value;
+            self.poll(0, "DescribeConfigs", 4, &json!({"Resources": [resource]}), &shown)?;
+        }
+        Ok(())
+    }
+
+    fn poll(&self, side: usize, api: &str, version: i16, request: &Value, ready: &dyn Fn(&Value) -> bool) -> Step {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let answer = self.client.0.borrow_mut()[side].call(self.brokers.protocol.api(api), version, request);
+            if ready(&answer) {
+                return Ok(());
+            }
+            if Instant::now() > deadline {
+                let broker = ["Kafka", "Daybook"][side];
+                let example = format!("{}\n    request {request}\n    answer  {answer}", self.title);
+                self.tally.borrow_mut().fail(format!("{api}: {broker} never became ready"), example);
+                return Err(Divided);
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    fn drop_others(&self, answer: &mut Value, field: &str) {
+        let is_others = |name: &str| name.starts_with(NAMES) && !name.starts_with(&self.prefix);
+        match answer {
+            Value::Object(fields) => fields.values_mut().for_each(|value| self.drop_others(value, field)),
+            Value::Array(items) => {
+                items.retain(|item| !item[field].as_str().is_some_and(is_others));
+                items.iter_mut().for_each(|item| self.drop_others(item, field));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Client {
+    fn new(brokers: &Brokers, id: &str) -> Self {
+        Self(brokers.addresses.map(|address| Link::new(address, id)).into())
+    }
+}
