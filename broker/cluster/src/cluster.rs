@@ -3,12 +3,15 @@
 use std::sync::{Arc, RwLockReadGuard};
 
 use daybook_metadata::{ClusterId, Error, SharedStore, Store};
+use tokio::sync::watch;
+use tokio::time::timeout;
 
 use crate::catch_up::MarkReader;
 use crate::ids::BrokerId;
 use crate::mirror::{Mirror, Subscription};
 use crate::producer_ids::ProducerIdBlock;
-use crate::records::Broker;
+use crate::records::{Advertised, Broker};
+use crate::topics::ECHO_TIMEOUT;
 use crate::unavailable::Reasons;
 use crate::view::View;
 
@@ -17,7 +20,8 @@ pub struct Cluster(Arc<Shared>);
 
 struct Shared {
     cluster_id: ClusterId,
-    me: Broker,
+    id: BrokerId,
+    me: watch::Sender<Arc<Broker>>,
     store: SharedStore,
     mirror: Arc<Mirror>,
     marks: MarkReader,
@@ -28,7 +32,8 @@ struct Shared {
 impl Cluster {
     pub(crate) fn new(cluster_id: ClusterId, me: Broker, store: SharedStore, mirror: Arc<Mirror>) -> Self {
         let (marks, producer_ids, reasons) = Default::default();
-        Self(Arc::new(Shared { cluster_id, me, store, mirror, marks, producer_ids, reasons }))
+        let (id, me) = (me.id, watch::Sender::new(Arc::new(me)));
+        Self(Arc::new(Shared { cluster_id, id, me, store, mirror, marks, producer_ids, reasons }))
     }
 
     pub fn cluster_id(&self) -> ClusterId {
@@ -36,12 +41,19 @@ impl Cluster {
     }
 
     pub fn id(&self) -> BrokerId {
-        self.0.me.id
+        self.0.id
     }
 
     /// This broker, whether or not it is registered just now.
-    pub fn me(&self) -> &Broker {
-        &self.0.me
+    pub fn me(&self) -> Arc<Broker> {
+        self.0.me.borrow().clone()
+    }
+
+    /// Has clients told of other addresses from now on. It waits briefly for its registration to show them.
+    pub async fn advertise(&self, listeners: Vec<Advertised>) {
+        self.0.me.send_modify(|me| Arc::make_mut(me).listeners = listeners.clone());
+        let shown = |view: &View| view.broker(self.id()).is_some_and(|me| me.listeners == listeners);
+        let _ = timeout(ECHO_TIMEOUT, self.mirror().until(shown)).await;
     }
 
     /// The guard holds up every change, so keep it briefly, take no second one, and never hold it across an `await`.
@@ -56,6 +68,10 @@ impl Cluster {
     /// An id that no producer in this cluster has had before.
     pub async fn new_producer_id(&self) -> Result<i64, Error> {
         self.0.producer_ids.take(self.store()).await
+    }
+
+    pub(crate) fn watch_me(&self) -> watch::Receiver<Arc<Broker>> {
+        self.0.me.subscribe()
     }
 
     pub(crate) fn store(&self) -> &dyn Store {

@@ -1,6 +1,7 @@
 //! Where the brokers keep their records.
 
 use crate::ids::{BrokerId, TopicId};
+use crate::settings::Scope;
 
 /// Every key here lies under this, so that one watch shows them all in the order in which they changed.
 pub(crate) const CATALOG: &str = "kafka/";
@@ -11,6 +12,7 @@ pub(crate) const CONTROLLER: &str = "kafka/controller";
 pub(crate) const TOPICS: &str = "kafka/topics/";
 pub(crate) const TOMBSTONES: &str = "kafka/deleted-topics/";
 pub(crate) const UNAVAILABLE: &str = "kafka/unavailable/";
+pub(crate) const SETTINGS: &str = "kafka/settings/";
 pub(crate) const PRODUCER_IDS: &str = "kafka/producer-ids";
 
 /// A watch cannot say that it has seen everything. These two keys can: each is written together with every change of
@@ -29,6 +31,13 @@ pub(crate) fn last_address(id: BrokerId) -> String {
 
 pub(crate) fn unavailable(id: BrokerId) -> String {
     format!("{UNAVAILABLE}{id}")
+}
+
+pub(crate) fn settings(scope: Scope) -> String {
+    match scope {
+        Scope::Cluster => format!("{SETTINGS}cluster"),
+        Scope::Broker(id) => format!("{SETTINGS}brokers/{id}"),
+    }
 }
 
 pub(crate) fn topic(name: &str) -> String {

@@ -15,7 +15,7 @@ use crate::cluster::Cluster;
 use crate::ids::PartitionId;
 use crate::mirror::Mirror;
 use crate::peers::{self, PeerPort};
-use crate::records::Broker;
+use crate::records::{Broker, Mark};
 use crate::registration::{Config, JoinError, Occasion, Registrar, Session};
 use crate::view::View;
 use crate::{controller, keys, unavailable};
@@ -72,7 +72,7 @@ impl Cluster {
             let cluster_id = cluster_id(&store, &mut random).await?;
             // Listing may take longer than a lease, which nothing renews yet, so it comes first.
             mirror.until(|view| view.catalog.revision.0 > 0 && view.chains.revision.0 > 0).await;
-            let session = registrar.register(Occasion::Start).await?;
+            let session = registrar.register(Occasion::Start, &registrar.config.listeners).await?;
             mirror.until(|view| view.catalog.revision >= session.created).await;
             Ok::<_, JoinError>((cluster_id, session))
         };
@@ -149,7 +149,8 @@ impl Member {
                 return pending().await;
             }
 
-            session = match self.registrar.register(Occasion::Rejoin(self.cluster.cluster_id())).await {
+            let (occasion, me) = (Occasion::Rejoin(self.cluster.cluster_id()), self.cluster.me());
+            session = match self.registrar.register(occasion, &me.listeners).await {
                 Ok(session) => session,
                 Err(error) => return error,
             };
@@ -172,7 +173,7 @@ impl Member {
             biased;
             () = self.renew_until_expired(session.lease) => {}
             () = cluster.mirror().until(gone) => {}
-            never = self.announce_leaving(session) => match never {},
+            never = self.announce_changes(session) => match never {},
             never = watch_peers => match never {},
             never = unavailable::publish(cluster, session) => match never {},
             never = controller::run(cluster, session) => match never {},
@@ -198,14 +199,30 @@ impl Member {
         }
     }
 
-    async fn announce_leaving(&self, session: &Session) -> Infallible {
-        self.leaving.cancelled().await;
-        let (key, leaving) = (keys::broker(session.broker.id), Broker { leaving: true, ..session.broker.clone() });
-        let txn =
-            Txn::new().guard(Guard::Created(key.clone(), session.created)).put_leased(key, &leaving, session.lease);
-        while self.cluster.store().transact(&txn).await.is_err() {
-            sleep(RETRY_DELAY).await;
+    /// Keeps the registration up to date with this broker's addresses, and with whether it is leaving.
+    async fn announce_changes(&self, session: &Session) -> Infallible {
+        let (key, mut me) = (keys::broker(session.broker.id), self.cluster.watch_me());
+        // What is stored is not known after a write that may not have landed.
+        let mut stored = Some(session.broker.clone());
+        loop {
+            let wanted = Broker { leaving: self.leaving.is_cancelled(), ..Broker::clone(&me.borrow_and_update()) };
+            if stored.as_ref() == Some(&wanted) {
+                tokio::select! {
+                    biased;
+                    () = self.leaving.cancelled(), if !wanted.leaving => {}
+                    changed = me.changed() => changed.expect("the cluster holds the sender"),
+                }
+                continue;
+            }
+            // A refusal means that the registration is gone, which ends this task.
+            let txn = Txn::new()
+                .guard(Guard::Created(key.clone(), session.created))
+                .put_leased(&key, &wanted, session.lease)
+                .put(keys::CATALOG_MARK, &Mark {});
+            stored = self.cluster.store().transact(&txn).await.is_ok().then_some(wanted);
+            if stored.is_none() {
+                sleep(RETRY_DELAY).await;
+            }
         }
-        pending().await
     }
 }

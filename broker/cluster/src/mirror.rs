@@ -30,8 +30,8 @@ struct Inbox {
 pub struct Subscription(Arc<Inbox>);
 
 impl Subscription {
-    /// The partitions whose owner, epoch or topic may have changed since the last call. The first call gives every
-    /// partition. Cancelling a call loses nothing.
+    /// The partitions whose owner, epoch, topic or settings may have changed since the last call. The first call gives
+    /// every partition. Cancelling a call loses nothing.
     pub async fn next(&mut self) -> BTreeSet<PartitionId> {
         loop {
             let partitions = mem::take(&mut *self.0.partitions.lock().unwrap());

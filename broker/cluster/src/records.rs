@@ -74,7 +74,12 @@ pub struct Topic {
     pub replication_factor: i16,
     /// Only the settings made on this topic.
     pub config: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub assignment: Assignment,
 }
+
+/// For the partitions that a person has placed, by index: the brokers that are to own each, in order of preference.
+pub type Assignment = BTreeMap<i32, Vec<BrokerId>>;
 
 impl Topic {
     pub fn partition(&self, index: i32) -> Option<PartitionId> {
@@ -111,6 +116,12 @@ pub(crate) struct Tombstone {
     pub partitions: i32,
 }
 
+/// What was set while brokers ran, for one of them or for all.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub values: BTreeMap<String, String>,
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ProducerIds {
     /// The lowest id that no broker has been given.
@@ -136,6 +147,7 @@ values! {
     Office => "controller record", format 1;
     Topic => "topic record", format 1;
     Tombstone => "deleted topic's record", format 1;
+    Settings => "live settings", format 1;
     ProducerIds => "producer id counter", format 1;
     Mark => "change mark", format 1;
 }

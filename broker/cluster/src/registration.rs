@@ -86,10 +86,10 @@ impl Registrar {
     }
 
     /// Waits through outages of the store. A rival for the id is taken to be alive once it has outlived a lease.
-    pub(crate) async fn register(&self, occasion: Occasion) -> Result<Session, JoinError> {
+    pub(crate) async fn register(&self, occasion: Occasion, listeners: &[Advertised]) -> Result<Session, JoinError> {
         let mut rival_since = None;
         loop {
-            match self.attempt(occasion).await {
+            match self.attempt(occasion, listeners).await {
                 Ok(Attempt::Registered(session)) => return Ok(session),
                 Ok(Attempt::Taken(Stored { value: rival, .. })) => {
                     let since = rival_since.get_or_insert_with(|| {
@@ -113,7 +113,7 @@ impl Registrar {
         }
     }
 
-    async fn attempt(&self, occasion: Occasion) -> Result<Attempt, Error> {
+    async fn attempt(&self, occasion: Occasion, listeners: &[Advertised]) -> Result<Attempt, Error> {
         // Its view, its ledgers and its bookies would all be those of a cluster that is gone.
         if let Occasion::Rejoin(cluster) = occasion
             && ClusterId::read(&*self.store).await? != Some(cluster)
@@ -121,7 +121,10 @@ impl Registrar {
             return Ok(Attempt::Replaced(cluster));
         }
         let registered = self.read_all::<Broker>(keys::BROKERS).await?;
-        let broker = self.describe(&registered).await?;
+        let as_started = self.describe(&registered).await?;
+        // A restart forgets any other addresses, so it is by this one that the broker is recognized.
+        let last_address = LastAddress { id: as_started.id, address: as_started.address() };
+        let broker = Broker { listeners: listeners.to_vec(), ..as_started };
         for other in &registered {
             if self.is_dead(&other.value, broker.id, occasion).await {
                 // Deleted, not overwritten, so that the next registration is created at a revision of its own.
@@ -138,7 +141,7 @@ impl Registrar {
         let txn = Txn::new()
             .if_absent(keys::broker(broker.id))
             .put_leased(keys::broker(broker.id), &broker, lease)
-            .put(keys::last_address(broker.id), &LastAddress { id: broker.id, address: broker.address() })
+            .put(keys::last_address(broker.id), &last_address)
             .put(keys::CATALOG_MARK, &Mark {});
         let outcome = self.store.transact(&txn).await;
         if let Ok(Outcome::Applied(created)) = outcome {

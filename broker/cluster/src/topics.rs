@@ -13,12 +13,12 @@ use tokio::time::timeout;
 use crate::cluster::Cluster;
 use crate::ids::TopicId;
 use crate::keys;
-use crate::records::{Mark, Tombstone, Topic};
+use crate::records::{Assignment, Mark, Tombstone, Topic};
 
 /// How often a change is worked out afresh because another got in first.
-const MAX_ATTEMPTS: usize = 32;
+pub(crate) const MAX_ATTEMPTS: usize = 32;
 /// How long a call waits for its own change to come back through the watch.
-const ECHO_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const ECHO_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The caller has checked all of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,6 +27,7 @@ pub struct NewTopic {
     pub partitions: i32,
     pub replication_factor: i16,
     pub config: BTreeMap<String, String>,
+    pub assignment: Assignment,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,9 +44,9 @@ pub enum TopicError {
 
 impl Cluster {
     pub async fn create_topic(&self, new: NewTopic) -> Result<Arc<Topic>, TopicError> {
-        let NewTopic { name, partitions, replication_factor, config } = new;
+        let NewTopic { name, partitions, replication_factor, config, assignment } = new;
         let key = keys::topic(&name);
-        let topic = Topic { name, id: TopicId::random(), partitions, replication_factor, config };
+        let topic = Topic { name, id: TopicId::random(), partitions, replication_factor, config, assignment };
         if !self.commit(Txn::new().if_absent(&key).put(&key, &topic)).await? {
             return Err(TopicError::Exists);
         }
@@ -60,7 +61,7 @@ impl Cluster {
     pub async fn change_topic<E: From<TopicError>>(
         &self,
         name: &str,
-        change: impl Fn(&mut Topic) -> Result<(), E>,
+        mut change: impl FnMut(&mut Topic) -> Result<(), E>,
     ) -> Result<Arc<Topic>, E> {
         let key = keys::topic(name);
         for _ in 0..MAX_ATTEMPTS {
@@ -68,9 +69,13 @@ impl Cluster {
             let mut topic = before.clone();
             change(&mut topic)?;
             assert!(topic.name == before.name && topic.id == before.id && topic.partitions >= before.partitions);
-            if self.commit(Txn::new().if_unchanged(&key, modified).put(&key, &topic)).await? {
+            if topic == before {
+                return Ok(Arc::new(topic));
+            }
+            if self.commit(Txn::new().if_unchanged(&key, modified).put(&key, &topic)).await.map_err(TopicError::from)? {
                 let Topic { partitions, replication_factor, config, .. } = &topic;
-                tracing::info!(topic = ?name, partitions, replication_factor, ?config, "changed a topic");
+                let assigned = topic.assignment.len();
+                tracing::info!(topic = ?name, partitions, replication_factor, ?config, assigned, "changed a topic");
                 return Ok(Arc::new(topic));
             }
         }
@@ -95,11 +100,12 @@ impl Cluster {
         Err(TopicError::Contended)
     }
 
-    /// Waits until each of the topic's partitions has had a leader, or the topic is gone. The caller sets the deadline.
+    /// Waits until each of the topic's partitions has had a leader, and the one that its assignment asks for, or the
+    /// topic is gone. The caller sets the deadline.
     pub async fn await_leaders(&self, topic: &Topic) {
         let mut waiting = topic.partition_ids().peekable();
         let all_led = self.mirror().until(|view| {
-            while waiting.next_if(|&partition| view.leader(partition).is_some()).is_some() {}
+            while waiting.next_if(|&partition| view.is_settled(partition)).is_some() {}
             waiting.peek().is_none() || view.topic_by_id(topic.id).is_none()
         });
         all_led.await;
@@ -111,7 +117,7 @@ impl Cluster {
     }
 
     /// Whether the guards held.
-    async fn commit(&self, txn: Txn) -> Result<bool, TopicError> {
+    pub(crate) async fn commit(&self, txn: Txn) -> Result<bool, Error> {
         let Outcome::Applied(revision) = self.store().transact(&txn.put(keys::CATALOG_MARK, &Mark {})).await? else {
             return Ok(false);
         };

@@ -9,7 +9,8 @@ use daybook_metadata::{Change, FormatError, Item, Revision, Stored, Value};
 
 use crate::ids::{BrokerId, PartitionId, TopicId};
 use crate::keys;
-use crate::records::{Broker, Office, Tombstone, Topic, incarnation};
+use crate::records::{Broker, Office, Settings, Tombstone, Topic, incarnation};
+use crate::settings::Scope;
 use crate::unavailable::Unavailable;
 
 /// Two watches feed it, so for a moment a chain may be known before its topic or its owner, or the other way round.
@@ -54,6 +55,11 @@ impl View {
         self.catalog.topics.values().map(|topic| &topic.value)
     }
 
+    /// While this stays the same, so do the topics.
+    pub fn catalog_revision(&self) -> Revision {
+        self.catalog.revision
+    }
+
     pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
         self.catalog.topics.get(name).map(|topic| &topic.value)
     }
@@ -76,6 +82,22 @@ impl View {
 
     pub fn epoch(&self, partition: PartitionId) -> Option<Epoch> {
         Some(self.chain(partition)?.value.epoch)
+    }
+
+    /// The brokers that a person has asked to own the partition, in order of preference. Most have none.
+    pub fn assigned(&self, partition: PartitionId) -> &[BrokerId] {
+        self.topic_by_id(partition.topic).and_then(|topic| topic.assignment.get(&partition.index)).map_or(&[], |it| it)
+    }
+
+    /// The broker that the partition has to leave, as it is not among those assigned, and the one that it will go to.
+    pub fn reassignment(&self, partition: PartitionId) -> Option<(BrokerId, BrokerId)> {
+        let (from, to) = (self.leader(partition)?.broker.id, BrokerId(self.assigned_owner(partition)?.node));
+        (!self.assigned(partition).contains(&from)).then_some((from, to))
+    }
+
+    /// `None` if there are none.
+    pub fn settings(&self, scope: Scope) -> Option<&BTreeMap<String, String>> {
+        self.catalog.settings.get(&keys::settings(scope)).map(|settings| &settings.values)
     }
 
     /// A lost lease takes nothing away here. Fencing keeps the log safe, so a broker serves until it is replaced.
@@ -108,6 +130,18 @@ impl View {
         self.catalog.brokers.values().filter(|broker| !broker.value.leaving).map(incarnation)
     }
 
+    /// The first of the partition's assigned brokers that takes on work.
+    pub(crate) fn assigned_owner(&self, partition: PartitionId) -> Option<Owner> {
+        let mut registered = self.assigned(partition).iter().filter_map(|id| self.catalog.brokers.get(id));
+        registered.find(|broker| !broker.value.leaving).map(incarnation)
+    }
+
+    /// Whether the partition has a leader, which its assignment is not about to replace.
+    pub(crate) fn is_settled(&self, partition: PartitionId) -> bool {
+        let wanted = self.assigned_owner(partition);
+        self.leader(partition).is_some_and(|leader| wanted.is_none_or(|owner| owner.node == leader.broker.id.0))
+    }
+
     /// The present term, which is [`Revision::ABSENT`] between controllers.
     pub(crate) fn term(&self) -> Revision {
         self.catalog.office.as_ref().map_or(Revision::ABSENT, |office| office.modified)
@@ -124,7 +158,7 @@ pub(crate) trait Part: Default {
 
     fn of(view: &mut View) -> &mut Self;
 
-    /// Adds to `touched` the partitions whose owner, epoch or topic the change bears on.
+    /// Adds to `touched` the partitions whose owner, epoch, topic or settings the change bears on.
     fn apply(&mut self, change: &Change, touched: &mut Vec<PartitionId>) -> Result<(), FormatError>;
 
     fn partitions(&self) -> impl Iterator<Item = PartitionId>;
@@ -145,6 +179,8 @@ pub(crate) struct Catalog {
     pub tombstones: BTreeMap<String, Tombstone>,
     /// By key.
     unavailable: BTreeMap<String, Stored<Unavailable>>,
+    /// By key.
+    settings: BTreeMap<String, Settings>,
 }
 
 impl Catalog {
@@ -158,6 +194,9 @@ impl Catalog {
             self.tombstones.insert(item.key.clone(), Tombstone::decode(item)?.value);
         } else if item.key.starts_with(keys::UNAVAILABLE) {
             self.unavailable.insert(item.key.clone(), Unavailable::decode(item)?);
+        } else if item.key.starts_with(keys::SETTINGS) {
+            self.settings.insert(item.key.clone(), Settings::decode(item)?.value);
+            touched.extend(self.partitions());
         } else if item.key.starts_with(keys::TOPICS) {
             let Stored { value, created, modified } = Topic::decode(item)?;
             let topic = Arc::new(value);
@@ -178,6 +217,8 @@ impl Catalog {
             self.tombstones.remove(key);
         } else if key.starts_with(keys::UNAVAILABLE) {
             self.unavailable.remove(key);
+        } else if self.settings.remove(key).is_some() {
+            touched.extend(self.partitions());
         } else if let Some(topic) = key.strip_prefix(keys::TOPICS).and_then(|name| self.topics.remove(name)) {
             let topic = topic.value;
             touched.extend(topic.partition_ids());

@@ -111,6 +111,11 @@ impl Partition {
         self.log.lock().copies()
     }
 
+    /// The bytes of one copy.
+    pub fn size(&self) -> u64 {
+        self.log.lock().segments().map(|segment| segment.extent.size).sum()
+    }
+
     pub fn configure(&self, config: PartitionConfig) {
         let mut log = self.log.lock();
         log.machine().config = config;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use daybook_cluster::{Advertised, BrokerId, Caller, Cluster, JoinError, Membership, PeerPort};
+use daybook_cluster::{BrokerId, Caller, Cluster, JoinError, Membership, PeerPort};
 use daybook_ledger::{Client, ClientConfig};
 use daybook_metadata::SharedStore;
 use daybook_service::{Health, ListenError};
@@ -19,8 +19,8 @@ use crate::groups::Groups;
 use crate::partitions::Supervisor;
 use crate::peers::Peers;
 use crate::pipeline::{Listener, Pipeline};
-use crate::settings::{self, BrokerSettings};
-use crate::transactions::Transactions;
+use crate::settings::{self, BrokerSettings, Live};
+use crate::transactions::{Transactions, Verifier};
 
 /// How long a broker that has handed over goes on telling clients so. They follow that far sooner than a closed socket.
 const REDIRECTING: Duration = Duration::from_millis(500);
@@ -52,21 +52,21 @@ pub struct Broker {
 impl Broker {
     /// Returns once it serves. Ports are bound first, so that a broker which cannot have them disturbs no other.
     pub async fn start(
-        settings: BrokerSettings,
+        mut settings: BrokerSettings,
         store: SharedStore,
         transport: SharedTransport,
         health: &Health,
         mut random: fastrand::Rng,
     ) -> Result<Self, StartError> {
-        let settings = Arc::new(settings);
-        let (mut listeners, mut addresses, mut advertised) = (Vec::new(), Vec::new(), Vec::new());
-        for wanted in &settings.listeners {
+        let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
+        for wanted in &mut settings.listeners {
             let (listener, address) = listen(wanted).await?;
-            let public = wanted.advertised.clone().or_port(address.port());
-            advertised.push(Advertised { name: wanted.name.clone(), host: public.host, port: public.port });
+            (wanted.bind, wanted.advertised) =
+                (wanted.bind.or_port(address.port()), wanted.advertised.or_port(address.port()));
             listeners.push(listener);
             addresses.push(address);
         }
+        let settings = Arc::new(settings);
         let (callers, calling) = mpsc::channel(WAITING_CALLERS);
         let peer_port = match &settings.peer_listener {
             Some(wanted) => Some(listen_for_peers(wanted, &transport, callers).await?),
@@ -76,7 +76,7 @@ impl Broker {
 
         let config = daybook_cluster::Config {
             id: settings.id.map(BrokerId),
-            listeners: advertised,
+            listeners: settings.advertised(),
             zone: settings.rack.clone(),
             lease: settings.session_timeout,
         };
@@ -84,17 +84,20 @@ impl Broker {
         let (peers, arrivals) = Peers::new(cluster.clone(), transport.clone(), calling).await;
         let ledgers =
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
-        let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), settings.clone());
+        let live = Live::new(cluster.clone(), settings.clone());
+        let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), live.clone());
         let (groups, coordinators) = Groups::start(settings.clone(), &partitions, health);
         let (transactions, transaction_coordinators) =
             Transactions::start(settings.transactions, &partitions, peers.clone(), health);
         let coordinators = [coordinators, transaction_coordinators];
-        let creator = Creator::new(cluster.clone(), &settings);
+        let creator = Creator::new(cluster.clone(), live.clone());
+
+        let verifier = Verifier::new(cluster.clone(), peers.clone());
 
         let routes = [
-            api::admin::routes(&partitions, &creator, &ledgers, &settings),
+            api::admin::routes(&partitions, &creator, &ledgers, &live),
             api::data::routes(&partitions, &settings, random.fork()),
-            api::groups::routes(&groups, &cluster, &creator),
+            api::groups::routes(&groups, &cluster, &creator, &verifier, &settings),
             api::transactions::routes(&transactions, &cluster, &creator, settings.transactions),
         ];
         let routes: Vec<_> = routes.into_iter().flatten().collect();

@@ -30,10 +30,10 @@ pub(crate) async fn create(
 pub(crate) async fn change(
     State(admin): State<Admin>,
     Segments(name): Segments<String>,
-    Body(TopicChange { partitions, replication_factor, config }): Body<TopicChange>,
+    Body(TopicChange { partitions, replication_factor, config, unassign }): Body<TopicChange>,
 ) -> Result<Json<Topic>, Error> {
     const ANEW: &str = "Leave it as it is, or create another topic and move its clients there";
-    match admin.change_topic(&name, &Change { partitions, replication_factor, config }).await {
+    match admin.change_topic(&name, &Change { partitions, replication_factor, config, unassign }).await {
         Ok(topic) => Ok(Json(describe(&topic))),
         Err(refusal) => Err(match refusal.error {
             ResponseError::InvalidPartitions => Error::new(Code::CannotShrink, refusal.message, ANEW),

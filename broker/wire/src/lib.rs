@@ -14,8 +14,8 @@ mod message;
 mod varint;
 
 pub use batch::{
-    Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, MAX_EXPANDED_BYTES, Marker, NO_TIMESTAMP,
-    Outcome, Record, Records, Rules, Stamped, TimestampType,
+    Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, Levels, MAX_EXPANDED_BYTES, Marker,
+    NO_TIMESTAMP, Outcome, Record, Records, Rules, Stamped, TimestampType,
 };
 pub use fetched::{AbortedTransaction, Fetched, FetchedPartition, FetchedTopic};
 pub use frame::Frame;

@@ -48,4 +48,7 @@ pub struct TopicChange {
     /// `None` returns a key to its default.
     #[serde(default)]
     pub config: BTreeMap<String, Option<String>>,
+    /// Leaves it to the controller again which brokers own the partitions.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unassign: bool,
 }

@@ -80,7 +80,7 @@ pub(crate) const BROKER: &[Foreign] = &[
     Foreign::harmless(
         &["fetch.purgatory.*", "producer.purgatory.*", "delete.records.purgatory.*", "offsets.load.buffer.size",
           "quota.window.*", "request.timeout.ms", "socket.connection.setup.*", "socket.listen.backlog.size",
-          "max.request.partition.size.limit", "producer.id.expiration.check.interval.ms",
+          "producer.id.expiration.check.interval.ms",
           "transaction.state.log.load.buffer.size", "transaction.abort.timed.out.transaction.cleanup.interval.ms",
           "transaction.remove.expired.transaction.cleanup.interval.ms", "add.partitions.to.txn.*",
           "group.consumer.regex.refresh.interval.ms"],

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::Kind::{Bool, Choice, Choices, Fraction, Number, Replicas};
 use crate::Unit::{Bytes, Count};
 use crate::key::{INT, LONG, MS};
-use crate::{Error, Errors, Given, Key, Problem, Table, kafka_only};
+use crate::{Error, Errors, Given, Key, Problem, Table, Values, broker, kafka_only};
 
 /// The most partitions in a topic, and the most that one request may add. Kafka has the same limit for a request.
 pub const MAX_PARTITIONS: i32 = 10_000;
@@ -90,6 +90,15 @@ const KEYS: &[Key] = &[
 /// Checks one setting, and gives its value in the plain form in which it is stored.
 pub fn plain_value(name: &str, value: &str) -> Result<String, Problem> {
     Ok(TOPIC_TABLE.key(name)?.parse(value)?.to_string())
+}
+
+/// What no key's range can say. `values` are a topic's or a broker's, and `lags` their names for compaction's two.
+pub fn check_together(values: &Values, lags: [&str; 2]) -> Result<(), Error> {
+    const GZIP_LEVEL: &str = "compression.gzip.level";
+    if values.signed(GZIP_LEVEL) == 0 {
+        return Err(values.invalid(GZIP_LEVEL, "expected a level from 1 to 9, or -1"));
+    }
+    broker::check_ascending(values, &lags)
 }
 
 /// What a broker would say to these pairs, which stand in `field`. Gives them as it would store them.

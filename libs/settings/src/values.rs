@@ -61,6 +61,12 @@ impl Values {
         self.slot_mut(name).default = Some(value);
     }
 
+    /// Puts `value` in force for the first of several keys that set one thing, whatever was given for any of them.
+    pub fn overrule(&mut self, names: &[&str], value: Value) {
+        names.iter().for_each(|name| self.slot_mut(name).given = None);
+        self.set_default(names[0], value);
+    }
+
     /// Warns that a key has no effect in this process, if it was given.
     pub fn disregard(&mut self, name: &str, reason: &str) {
         if let Some((_, source)) = self.slot_mut(name).given.take() {

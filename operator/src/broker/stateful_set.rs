@@ -36,7 +36,8 @@ pub(super) fn template(
     let mut settings = Settings::from([
         ("auto.create.topics.enable".into(), "false".into()),
         ("default.replication.factor".into(), copies.clone()),
-        ("offsets.topic.replication.factor".into(), copies),
+        ("offsets.topic.replication.factor".into(), copies.clone()),
+        ("transaction.state.log.replication.factor".into(), copies),
     ]);
     let check = |settings: &Settings| daybook_settings::broker::check("spec.config", settings);
     settings.extend(settings::checked(&spec.config, RESERVED, check)?);

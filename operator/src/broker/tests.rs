@@ -108,6 +108,7 @@ fn default_copies_follow_a_small_pool_and_config_wins() {
     for setting in [
         "default.replication.factor=1",
         "offsets.topic.replication.factor=2",
+        "transaction.state.log.replication.factor=2",
         "auto.create.topics.enable=false",
         "broker.rack=$$(POD_IP)",
     ] {

@@ -81,7 +81,8 @@ async fn round(cluster: &Cluster, term: &Guard) -> Result<bool, Error> {
     Ok(complete)
 }
 
-/// The moves that make the spread even, starting with the partitions that nobody serves.
+/// The moves that put partitions where a person has assigned them and spread the others evenly, starting with those
+/// that nobody serves.
 fn plan(view: &View) -> Vec<Move> {
     let brokers: Vec<_> = view.staying().collect();
     if brokers.is_empty() {
@@ -91,11 +92,15 @@ fn plan(view: &View) -> Vec<Move> {
     let places: BTreeMap<_, _> = brokers.iter().enumerate().map(|(place, broker)| (broker.node, place)).collect();
     let owner = |partition| view.chain(partition)?.value.owner;
     let place = |partition| places.get(&owner(partition)?.node).copied();
-    let current: Vec<Vec<_>> = view.topics().map(|topic| topic.partition_ids().map(place).collect()).collect();
+    let is_free = |partition: &PartitionId| view.assigned_owner(*partition).is_none();
+    let current: Vec<Vec<_>> =
+        view.topics().map(|topic| topic.partition_ids().filter(is_free).map(place).collect()).collect();
 
     let mut moves = Vec::new();
     for (topic, wanted) in view.catalog.topics.values().zip(spread(brokers.len(), &current)) {
-        for (partition, to) in topic.value.partition_ids().zip(wanted.into_iter().map(|place| brokers[place])) {
+        let mut spread_out = wanted.into_iter().map(|place| brokers[place]);
+        for partition in topic.value.partition_ids() {
+            let to = view.assigned_owner(partition).or_else(|| spread_out.next()).expect("every free one has a place");
             if owner(partition) != Some(to) {
                 let topic_exists = Guard::Created(keys::topic(&topic.value.name), topic.created);
                 moves.push(Move { partition, chain: view.chain(partition).cloned(), to, topic_exists });

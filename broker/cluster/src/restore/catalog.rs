@@ -9,7 +9,7 @@ use daybook_metadata::Txn;
 
 use crate::ids::{PartitionId, TopicId};
 use crate::keys;
-use crate::records::{Tombstone, Topic};
+use crate::records::{Assignment, INTERNAL_TOPICS, Tombstone, Topic};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicChange {
@@ -95,8 +95,25 @@ fn described(id: &LogId, log: &RestoredLog) -> Option<(LedgerId, Topic)> {
     let partition = PartitionId::of_log(id)?;
     let (name, partitions) = Topic::in_log_name(name, partition.index)?;
     let minimum = minimum_copies.to_string();
-    let config = [("retention.ms", "-1"), ("retention.bytes", "-1"), ("min.insync.replicas", &minimum)];
+    // Whatever the brokers' defaults are, nothing may be taken out of a topic whose settings are lost.
+    let policy = if INTERNAL_TOPICS.contains(&name) { "compact" } else { "delete" };
+    let config = [
+        ("cleanup.policy", policy),
+        ("retention.ms", "-1"),
+        ("retention.bytes", "-1"),
+        ("min.insync.replicas", &minimum),
+    ];
     let config = config.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
     let replication_factor = i16::try_from(*copies).ok()?;
-    Some((*ledger, Topic { name: name.into(), id: partition.topic, partitions, replication_factor, config }))
+    Some((
+        *ledger,
+        Topic {
+            name: name.into(),
+            id: partition.topic,
+            partitions,
+            replication_factor,
+            config,
+            assignment: Assignment::new(),
+        },
+    ))
 }

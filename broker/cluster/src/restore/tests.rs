@@ -13,7 +13,14 @@ use crate::records::{Tombstone, Topic};
 
 fn topic(name: &str, partitions: i32) -> Topic {
     let config = [("retention.ms".into(), "5".into())].into();
-    Topic { name: name.into(), id: TopicId::random(), partitions, replication_factor: 3, config }
+    Topic {
+        name: name.into(),
+        id: TopicId::random(),
+        partitions,
+        replication_factor: 3,
+        config,
+        assignment: Default::default(),
+    }
 }
 
 fn tombstone(topic: &Topic) -> Tombstone {
@@ -37,7 +44,8 @@ fn catch_up(mut catalog: Catalog, written: &[(&Topic, i32, u64)]) -> (Vec<(Topic
 fn a_topic_comes_back_with_the_partitions_that_were_never_written_and_keeps_everything() {
     let lost = topic("a-3-3", 50);
     let (changes, _) = catch_up(Catalog::new(vec![], vec![]), &[(&lost, 3, 10)]);
-    let config = [("min.insync.replicas", "2"), ("retention.bytes", "-1"), ("retention.ms", "-1")];
+    let config =
+        [("cleanup.policy", "delete"), ("min.insync.replicas", "2"), ("retention.bytes", "-1"), ("retention.ms", "-1")];
     let config = config.map(|(key, value)| (key.into(), value.into())).into();
     assert_eq!(changes, [(Topic { config, ..lost }, TopicFate::BroughtBack)]);
 }

@@ -107,7 +107,13 @@ impl Node {
 }
 
 fn new_topic(name: &str, partitions: i32) -> NewTopic {
-    NewTopic { name: name.into(), partitions, replication_factor: 3, config: Default::default() }
+    NewTopic {
+        name: name.into(),
+        partitions,
+        replication_factor: 3,
+        config: Default::default(),
+        assignment: Default::default(),
+    }
 }
 
 async fn within(limit: Duration, mut condition: impl FnMut() -> bool) {

@@ -4,7 +4,7 @@ use daybook_cluster::Topic;
 use daybook_ledger::Policy;
 use daybook_log::PartitionConfig;
 use daybook_settings::Problem;
-use daybook_wire::{Codec, Rules, TimestampType};
+use daybook_wire::{Codec, Levels, Rules, TimestampType};
 
 use crate::clock::millis;
 use crate::settings::{BrokerSettings, TopicCompression};
@@ -33,6 +33,7 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
             TopicCompression::Lz4 => Codec::Lz4,
             TopicCompression::Zstd => Codec::Zstd,
         }),
+        levels: Levels { gzip: settings.gzip_level, zstd: settings.zstd_level },
         timestamp_type: if settings.log_append_time { TimestampType::LogAppendTime } else { TimestampType::CreateTime },
         timestamp_before_max_ms: millis(settings.timestamp_before_max),
         timestamp_after_max_ms: millis(settings.timestamp_after_max),

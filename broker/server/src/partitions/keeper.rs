@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Partitions, Served, Slot, config};
 use crate::clock::now_ms;
-use crate::settings::BrokerSettings;
+use crate::settings::Live;
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(50);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(2);
@@ -25,14 +25,14 @@ pub(super) struct Means {
     pub(super) partitions: Partitions,
     pub(super) ledgers: Client,
     pub(super) cache: TailCache,
-    pub(super) settings: Arc<BrokerSettings>,
+    pub(super) settings: Live,
     pub(super) opening: Semaphore,
     pub(super) stopping: CancellationToken,
 }
 
 pub(super) struct Keeper {
     pub(super) id: PartitionId,
-    /// Told when the partition's owner, epoch or topic may have changed.
+    /// Told when the partition's owner, epoch, topic or settings may have changed.
     pub(super) news: Arc<Notify>,
     pub(super) means: Arc<Means>,
 }
@@ -99,7 +99,7 @@ impl Keeper {
         let Means { ledgers, cache, settings, opening, .. } = &*self.means;
         let _turn = opening.acquire().await.expect("the semaphore is never closed");
         let topic = self.topic_while(assigned).ok_or(Failure::Ended)?;
-        let (config, _) = config::resolve(&topic, settings)?;
+        let (config, _) = config::resolve(&topic, &settings.current())?;
         let name = topic.log_name(self.id.index);
         let identity = Identity { log: self.id.log_id(), name, epoch: assigned.epoch };
         Ok(Partition::open(ledgers, cache, identity, config, now_ms()).await?)
@@ -108,7 +108,7 @@ impl Keeper {
     /// Offers the open partition to requests, under its topic's latest settings.
     async fn follow_topic(&self, assigned: &Ownership, log: &Arc<Partition>) -> Result<(), Failure> {
         while let Some(topic) = self.topic_while(assigned) {
-            let (config, rules) = config::resolve(&topic, &self.means.settings)?;
+            let (config, rules) = config::resolve(&topic, &self.means.settings.current())?;
             log.configure(config);
             let served =
                 Served { log: log.clone(), topic, index: self.id.index, rules, complaints: Default::default() };

@@ -120,7 +120,7 @@ impl Partitions {
         self.0.changed.notify_waiters();
     }
 
-    fn open(&self) -> Vec<Arc<Served>> {
+    pub(crate) fn open(&self) -> Vec<Arc<Served>> {
         let open = |slot: &Slot| match slot {
             Slot::Open(served) => Some(served.clone()),
             Slot::Opening { .. } => None,

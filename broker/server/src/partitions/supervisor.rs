@@ -15,7 +15,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Partitions;
 use super::keeper::{Keeper, Means};
 use crate::clock::now_ms;
-use crate::settings::BrokerSettings;
+use crate::settings::Live;
 
 /// How many partitions may be recovering at once.
 const MAX_OPENING: usize = 128;
@@ -27,12 +27,12 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn start(cluster: Cluster, ledgers: Client, settings: Arc<BrokerSettings>) -> (Self, Partitions) {
+    pub(crate) fn start(cluster: Cluster, ledgers: Client, settings: Live) -> (Self, Partitions) {
         let (partitions, stopping) = (Partitions::new(cluster), CancellationToken::new());
         let means = Means {
             partitions: partitions.clone(),
             ledgers,
-            cache: TailCache::new(settings.log.tail_cache_bytes),
+            cache: TailCache::new(settings.current().log.tail_cache_bytes),
             settings,
             opening: Semaphore::new(MAX_OPENING),
             stopping: stopping.clone(),
@@ -85,7 +85,7 @@ async fn follow_assignments(means: &Arc<Means>) {
 
 async fn apply_retention(means: &Means) {
     loop {
-        sleep(means.settings.log.retention_check_interval).await;
+        sleep(means.settings.current().log.retention_check_interval).await;
         for served in means.partitions.open() {
             served.log.expire(now_ms());
             tokio::task::consume_budget().await;

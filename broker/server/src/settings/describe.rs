@@ -1,6 +1,8 @@
 //! Settings as DescribeConfigs shows them.
 
-use daybook_settings::{Key, Kind, Value, Values};
+use daybook_settings::{Key, Kind, Value};
+
+use super::live::Layers;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
@@ -26,6 +28,8 @@ pub struct Synonym {
 #[repr(i8)]
 pub enum ConfigSource {
     Topic = 1,
+    LiveBroker = 2,
+    LiveCluster = 3,
     StaticBroker = 4,
     Default = 5,
 }
@@ -67,12 +71,19 @@ impl Description {
     }
 }
 
-/// The values of broker keys that set one thing: those that were given, then the defaults.
-pub(super) fn synonyms(values: &Values, names: &[&'static str]) -> Vec<Synonym> {
+/// The values of broker keys that set one thing: the live ones, those that were given at the start, then the defaults.
+pub(super) fn synonyms(layers: &Layers, names: &[&'static str]) -> Vec<Synonym> {
+    let (Layers { at_start: values, overrides, .. }, Some(&first)) = (layers, names.first()) else { return Vec::new() };
+    let live = [(&overrides.own, ConfigSource::LiveBroker), (&overrides.cluster, ConfigSource::LiveCluster)];
+    let live = live.map(|(config, source)| Some(Synonym { name: first, value: config.get(first)?.clone(), source }));
     let mut sorted = names.to_vec();
     sorted.sort_by_key(|&name| name != values.deciding(names));
     let synonym = |name, value: Option<&Value>, source| Some(Synonym { name, value: value?.to_string(), source });
     let given = sorted.iter().filter_map(|&name| synonym(name, values.given(name), ConfigSource::StaticBroker));
-    let defaults = sorted.iter().filter_map(|&name| synonym(name, values.default(name), ConfigSource::Default));
-    given.chain(defaults).collect()
+    let mut synonyms: Vec<_> = live.into_iter().flatten().chain(given).collect();
+    // Kafka shows a default that is in another unit only behind a value that overrides it.
+    let with_defaults = if synonyms.is_empty() { &names[..1] } else { names };
+    synonyms
+        .extend(with_defaults.iter().filter_map(|&name| synonym(name, values.default(name), ConfigSource::Default)));
+    synonyms
 }

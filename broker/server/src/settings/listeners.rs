@@ -24,30 +24,36 @@ pub(super) fn for_clients(values: &Values, role: &Role, machine: &Machine) -> Re
         "listeners" => named_addresses(values, "listeners", (DEFAULT_NAME, DEFAULT_PORT))?,
         _ => vec![(DEFAULT_NAME.into(), host_and_port(values)?)],
     };
-    let Some((first, _)) = bound.first() else {
+    if bound.is_empty() {
         return Err(values.invalid("listeners", "it has none for clients. Add one such as PLAINTEXT://:9092"));
-    };
-    let advertised = named_addresses(values, "advertised.listeners", (first, 0))?;
-    for (name, address) in &advertised {
-        if !bound.iter().any(|(listener, _)| listener == name) {
-            return Err(values.invalid("advertised.listeners", format!("no listener is named {name}")));
-        }
-        if address.is_wildcard() {
-            let reason = format!("clients cannot connect to {}. Give a host that they can reach", address.host);
-            return Err(values.invalid("advertised.listeners", reason));
-        }
     }
     let listener = |(name, bind): (String, Address)| {
         check_is_plaintext(values, &name)?;
-        let advertised = match advertised.iter().find(|(listener, _)| *listener == name) {
-            Some((_, address)) => address.clone(),
-            None if !bind.is_wildcard() => bind.clone(),
-            None if *role == Role::Standalone => Address { host: "localhost".into(), port: bind.port },
-            None => Address { host: machine.host_name.clone(), port: bind.port },
+        let advertised = match role {
+            _ if !bind.is_wildcard() => bind.clone(),
+            Role::Standalone => Address { host: "localhost".into(), port: bind.port },
+            Role::Broker { .. } => Address { host: machine.host_name.clone(), port: bind.port },
         };
         Ok(Listener { name, bind, advertised })
     };
-    bound.into_iter().map(listener).collect()
+    let mut listeners = bound.into_iter().map(listener).collect::<Result<Vec<_>, Error>>()?;
+    advertise(values, &mut listeners)?;
+    Ok(listeners)
+}
+
+/// Gives the listeners that `advertised.listeners` names their addresses from it.
+pub(super) fn advertise(values: &Values, listeners: &mut [Listener]) -> Result<(), Error> {
+    const KEY: &str = "advertised.listeners";
+    for (name, address) in named_addresses(values, KEY, (&listeners[0].name, 0))? {
+        let listener = listeners.iter_mut().find(|listener| listener.name == name);
+        let listener = listener.ok_or_else(|| values.invalid(KEY, format!("no listener is named {name}")))?;
+        if address.is_wildcard() {
+            let reason = format!("clients cannot connect to {}. Give a host that they can reach", address.host);
+            return Err(values.invalid(KEY, reason));
+        }
+        listener.advertised = address.or_port(listener.bind.port);
+    }
+    Ok(())
 }
 
 /// A flag that moves the listeners is easily taken to move what a file advertises too.

@@ -1,9 +1,11 @@
 //! The settings of a broker and of its topics, under Kafka's names.
 //!
-//! Text is checked here, once. The rest of the broker sees only the typed values below.
+//! Text is checked here, once. The rest of the broker sees only the typed values below. They are those of its start,
+//! so whatever uses a key that can change asks `Live` for them afresh.
 
 mod describe;
 mod listeners;
+mod live;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -13,11 +15,15 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_cluster::Advertised;
 use daybook_settings::broker::{self, BROKER_TABLE};
 use daybook_settings::{Address, Error, Key, Value, Values};
 
 pub use describe::{ConfigSource, ConfigType, Description, Synonym};
 pub use listeners::Listener;
+pub use live::is_live;
+pub(crate) use live::{Config, Live, live_key};
+use live::{Layers, Overrides};
 pub use topic::{TopicCompression, TopicDefaults, TopicSettings};
 
 const MIB: u64 = 1024 * 1024;
@@ -59,7 +65,7 @@ pub struct BrokerSettings {
     pub transactions: TransactionSettings,
     pub cleaner: CleanerSettings,
     pub topics: TopicDefaults,
-    values: Arc<Values>,
+    layers: Arc<Layers>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +96,7 @@ pub struct AdminSettings {
     pub default_replication_factor: i16,
     pub auto_create_topics: bool,
     pub delete_topics: bool,
+    pub max_page_partitions: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,15 +167,17 @@ impl BrokerSettings {
                 Some(listeners::for_peers(values, &listeners, peer_listen.as_ref(), machine)?)
             }
         };
-        let values = Arc::new(values.clone());
+        broker::check_topic_defaults(values)?;
+        let at_start = Arc::new(values.clone());
+        let layers = Arc::new(Layers { at_start, overrides: Overrides::default(), in_force: values.clone() });
         Ok(Self {
             standalone: *role == Role::Standalone,
-            id: broker_id(&values)?,
+            id: broker_id(values)?,
             rack: values.text("broker.rack").map(str::to_owned),
             session_timeout: Duration::from_secs(values.number::<u64>("broker.session.timeout.ms").div_ceil(1000)),
             listeners,
             peer_listener,
-            network: NetworkSettings::new(&values, queue_bytes as usize)?,
+            network: NetworkSettings::new(values, queue_bytes as usize)?,
             fetch: FetchSettings {
                 max_bytes: values.number("fetch.max.bytes"),
                 session_slots: values.number("max.incremental.fetch.session.cache.slots"),
@@ -178,6 +187,7 @@ impl BrokerSettings {
                 default_replication_factor: values.number("default.replication.factor"),
                 auto_create_topics: values.flag("auto.create.topics.enable"),
                 delete_topics: values.flag("delete.topic.enable"),
+                max_page_partitions: values.number("max.request.partition.size.limit"),
             },
             log: LogSettings {
                 tail_cache_bytes: share_of_memory(4, 64 * MIB) as usize,
@@ -185,7 +195,7 @@ impl BrokerSettings {
                 replica_lag_max: values.duration("replica.lag.time.max.ms"),
                 producer_id_expiration: values.duration("producer.id.expiration.ms"),
             },
-            groups: GroupSettings::new(&values)?,
+            groups: GroupSettings::new(values)?,
             transactions: TransactionSettings {
                 max_timeout: values.duration("transaction.max.timeout.ms"),
                 id_expiration: values.duration("transactional.id.expiration.ms"),
@@ -195,17 +205,22 @@ impl BrokerSettings {
                 topic_min_insync_replicas: values.number("transaction.state.log.min.isr"),
                 topic_segment_bytes: values.number("transaction.state.log.segment.bytes"),
             },
-            cleaner: CleanerSettings {
-                backoff: values.duration("log.cleaner.backoff.ms"),
-                dedupe_buffer_bytes: values.number("log.cleaner.dedupe.buffer.size"),
-                max_bytes_per_second: values.optional_number("log.cleaner.io.max.bytes.per.second"),
-            },
-            topics: TopicDefaults::new(values.clone()),
-            values,
+            cleaner: CleanerSettings::new(values),
+            topics: TopicDefaults::new(layers.clone(), None),
+            layers,
         })
     }
 
-    /// Every broker key. None can change while the broker runs.
+    /// What clients are told, once the listeners have their ports.
+    pub(crate) fn advertised(&self) -> Vec<Advertised> {
+        let advertised = |Listener { name, bind, advertised }: &Listener| {
+            let Address { host, port } = advertised.or_port(bind.port);
+            Advertised { name: name.clone(), host, port }
+        };
+        self.listeners.iter().map(advertised).collect()
+    }
+
+    /// Every broker key.
     pub fn describe(&self) -> Vec<Description> {
         // Flags and older keys may have set these, and tools expect Kafka's full form.
         let in_full = |address: fn(&Listener) -> &Address| {
@@ -216,11 +231,31 @@ impl BrokerSettings {
             let value = match key.name {
                 "listeners" => in_full(|listener| &listener.bind),
                 "advertised.listeners" => in_full(|listener| &listener.advertised),
-                name => self.values.get(name).cloned(),
+                name => self.layers.in_force.get(name).cloned(),
             };
-            Description::new(key, value.as_ref(), describe::synonyms(&self.values, &[key.name]), true)
+            Description::new(key, value.as_ref(), describe::synonyms(&self.layers, &[key.name]), !is_live(key.name))
         };
         BROKER_TABLE.keys.iter().map(describe).collect()
+    }
+
+    /// Only what has been set for all brokers while they ran.
+    pub fn describe_cluster(&self) -> Vec<Description> {
+        let describe = |(name, value): (&String, &String)| {
+            let key = BROKER_TABLE.key(name).ok()?;
+            let synonym = Synonym { name: key.name, value: value.clone(), source: ConfigSource::LiveCluster };
+            Some(Description::new(key, Some(&Value::Text(value.clone())), vec![synonym], !is_live(name)))
+        };
+        self.overrides().cluster.iter().filter_map(describe).collect()
+    }
+
+    /// What Kafka lets each group set for itself. Here all groups have the broker's values.
+    pub fn describe_group(&self) -> Vec<Description> {
+        let describe = |name: &'static str| {
+            let (values, synonyms) = (&self.layers.in_force, describe::synonyms(&self.layers, &[name]));
+            let own_name = name.trim_start_matches("group.");
+            Description { name: own_name, ..Description::new(values.key(name), values.get(name), synonyms, true) }
+        };
+        ["group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms"].map(describe).into()
     }
 }
 
@@ -249,6 +284,16 @@ impl NetworkSettings {
             max_connections_per_ip_overrides: broker::connection_overrides(values)?,
             max_idle: values.optional_duration("connections.max.idle.ms"),
         })
+    }
+}
+
+impl CleanerSettings {
+    fn new(values: &Values) -> Self {
+        Self {
+            backoff: values.duration("log.cleaner.backoff.ms"),
+            dedupe_buffer_bytes: values.number("log.cleaner.dedupe.buffer.size"),
+            max_bytes_per_second: values.optional_number("log.cleaner.io.max.bytes.per.second"),
+        }
     }
 }
 

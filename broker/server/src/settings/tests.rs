@@ -33,7 +33,7 @@ fn addresses(settings: &BrokerSettings) -> Vec<String> {
 }
 
 fn warned_keys(settings: &BrokerSettings) -> Vec<&str> {
-    settings.values.warnings().map(|warning| warning.split('"').nth(1).unwrap()).collect()
+    settings.layers.at_start.warnings().map(|warning| warning.split('"').nth(1).unwrap()).collect()
 }
 
 fn own(pairs: &[(&str, &str)]) -> BTreeMap<String, String> {
@@ -48,7 +48,13 @@ fn the_file_of_a_kafka_with_zookeeper_loads() {
     let expected =
         ["num.io.threads", "num.recovery.threads.per.data.dir", "zookeeper.connect", "zookeeper.connection.timeout.ms"];
     assert_eq!(warned_keys(&settings), expected);
-    assert!(settings.values.warnings().any(|warning| warning.contains("zookeeper") && warning.contains("--metadata")));
+    assert!(
+        settings
+            .layers
+            .at_start
+            .warnings()
+            .any(|warning| warning.contains("zookeeper") && warning.contains("--metadata"))
+    );
 }
 
 #[test]
@@ -160,7 +166,7 @@ fn a_topic_falls_back_on_the_broker_and_says_so() {
     assert_eq!(shown("retention.ms"), ("-1", ConfigSource::Topic, chain.into()));
     assert_eq!(shown("retention.bytes").0, "1073741824");
     assert_eq!(shown("compression.type").1, ConfigSource::StaticBroker);
-    assert_eq!(shown("segment.ms"), ("604800000", ConfigSource::Default, "log.roll.hours=168".into()));
+    assert_eq!(shown("segment.ms"), ("604800000", ConfigSource::Default, String::new()));
 }
 
 #[test]

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_settings::Kind::Number;
-use daybook_settings::topic::TOPIC_TABLE;
+use daybook_settings::topic::{TOPIC_TABLE, check_together};
 use daybook_settings::{Key, Problem, Unit, Value, Values};
 
 use super::describe::{self, ConfigSource, Description, Synonym};
+use super::live::Layers;
 
 /// The broker keys behind a topic key, in Kafka's order of precedence.
-fn broker_keys(key: &'static Key) -> &'static [&'static str] {
+pub(super) fn broker_keys(key: &'static Key) -> &'static [&'static str] {
     match key.name {
         "cleanup.policy" => &["log.cleanup.policy"],
         "delete.retention.ms" => &["log.cleaner.delete.retention.ms"],
@@ -72,13 +73,16 @@ pub enum TopicCompression {
 /// What this broker gives a topic for the keys that the topic does not set. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct TopicDefaults {
-    broker: Arc<Values>,
+    broker: Arc<Layers>,
     /// The topic table, with the broker's values as its defaults.
     topic: Arc<Values>,
+    /// A live value that a later release stored.
+    unreadable: Option<Problem>,
 }
 
 impl TopicDefaults {
-    pub(super) fn new(broker: Arc<Values>) -> Self {
+    pub(super) fn new(layers: Arc<Layers>, unreadable: Option<Problem>) -> Self {
+        let broker = &layers.in_force;
         let mut topic = Values::resolve(&[&TOPIC_TABLE], []).expect("nothing was given");
         for key in TOPIC_TABLE.keys.iter().filter(|key| key.default.is_none()) {
             let name = || broker.deciding(broker_keys(key));
@@ -90,16 +94,13 @@ impl TopicDefaults {
             };
             topic.set_default(key.name, value);
         }
-        Self { broker, topic: Arc::new(topic) }
+        Self { broker: layers, topic: Arc::new(topic), unreadable }
     }
 
     /// The settings of a topic that has these of its own. It fails only on one that a later release stored, which is
     /// not passed over: it might be what keeps the records from being deleted.
     pub fn resolve(&self, own: &BTreeMap<String, String>) -> Result<TopicSettings, Problem> {
-        let mut values = Values::clone(&self.topic);
-        for (name, value) in own {
-            values.set_default(name, TOPIC_TABLE.key(name)?.parse(value)?);
-        }
+        let values = self.values(own)?;
         let compression = match values.text("compression.type") {
             Some("uncompressed") => Some(TopicCompression::Uncompressed),
             Some("gzip") => Some(TopicCompression::Gzip),
@@ -130,7 +131,21 @@ impl TopicDefaults {
         })
     }
 
-    /// Every topic key, for a topic that has these settings of its own.
+    /// Whether a topic may have these settings of its own together.
+    pub fn check(&self, own: &BTreeMap<String, String>) -> Result<(), Problem> {
+        check_together(&self.values(own)?, ["min.compaction.lag.ms", "max.compaction.lag.ms"]).map_err(|it| it.problem)
+    }
+
+    fn values(&self, own: &BTreeMap<String, String>) -> Result<Values, Problem> {
+        self.unreadable.clone().map_or(Ok(()), Err)?;
+        let mut values = Values::clone(&self.topic);
+        for (name, value) in own {
+            values.set_default(name, TOPIC_TABLE.key(name)?.parse(value)?);
+        }
+        Ok(values)
+    }
+
+    /// Every topic key in order of name, for a topic that has these settings of its own.
     pub fn describe(&self, own: &BTreeMap<String, String>) -> Vec<Description> {
         let describe = |key: &'static Key| {
             let mut synonyms = describe::synonyms(&self.broker, broker_keys(key));
@@ -140,6 +155,6 @@ impl TopicDefaults {
             synonyms.insert(0, Synonym { name: key.name, value: value.clone(), source: ConfigSource::Topic });
             Description::new(key, Some(&Value::Text(value.clone())), synonyms, false)
         };
-        TOPIC_TABLE.keys.iter().map(describe).collect()
+        self.topic.names().map(|name| describe(self.topic.key(name))).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use bytes::{BufMut, Bytes};
 
-use super::{Batch, Codec, HEAD_BYTES, Header, MAGIC, NO_TIMESTAMP, at, attribute};
+use super::{Batch, Codec, HEAD_BYTES, Header, Levels, MAGIC, NO_TIMESTAMP, at, attribute};
 use crate::varint;
 
 #[derive(Clone, Debug)]
@@ -105,7 +105,7 @@ impl BatchBuilder {
         batch.set(at::PRODUCER_EPOCH, producer_epoch.to_be_bytes());
         batch.set(at::BASE_SEQUENCE, base_sequence.to_be_bytes());
         batch.set(at::RECORD_COUNT, self.count.to_be_bytes());
-        batch.set_records(self.codec, self.plain.into_boxed_slice().into());
+        batch.set_records(self.codec, Levels::DEFAULT, self.plain.into_boxed_slice().into());
         batch.seal();
         batch
     }

@@ -27,6 +27,18 @@ pub enum Codec {
     Zstd = 4,
 }
 
+/// How hard the codecs that have a choice try. The defaults are Kafka's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Levels {
+    /// Up to 9. A negative one stands for the codec's default.
+    pub gzip: i32,
+    pub zstd: i32,
+}
+
+impl Levels {
+    pub const DEFAULT: Self = Self { gzip: -1, zstd: zstd::DEFAULT_COMPRESSION_LEVEL };
+}
+
 enum Failure {
     TooLarge,
     Malformed(String),
@@ -59,13 +71,13 @@ impl Codec {
         })
     }
 
-    pub(super) fn compress(self, plain: Bytes) -> Bytes {
+    pub(super) fn compress(self, plain: Bytes, levels: Levels) -> Bytes {
         let compressed = match self {
             Self::None => return plain,
-            Self::Gzip => compress_gzip(&plain),
+            Self::Gzip => compress_gzip(&plain, levels.gzip),
             Self::Snappy => compress_snappy(&plain),
             Self::Lz4 => compress_lz4(&plain),
-            Self::Zstd => zstd::bulk::compress(&plain, zstd::DEFAULT_COMPRESSION_LEVEL),
+            Self::Zstd => zstd::bulk::compress(&plain, levels.zstd),
         };
         // Without its spare capacity, since caches count a batch by its length.
         compressed.expect("compressing into memory cannot fail").into_boxed_slice().into()
@@ -140,8 +152,9 @@ fn expand_zstd(input: &[u8]) -> Result<Vec<u8>, Failure> {
     }
 }
 
-fn compress_gzip(plain: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+fn compress_gzip(plain: &[u8], level: i32) -> io::Result<Vec<u8>> {
+    let level = u32::try_from(level).map(flate2::Compression::new).unwrap_or_default();
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), level);
     encoder.write_all(plain)?;
     encoder.finish()
 }

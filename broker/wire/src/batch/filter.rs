@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::{
-    Batch, BatchError, Codec, MAX_EXPANDED_BYTES, NO_TIMESTAMP, Record, Records, TimestampType, at, attribute,
+    Batch, BatchError, Codec, Levels, MAX_EXPANDED_BYTES, NO_TIMESTAMP, Record, Records, TimestampType, at, attribute,
 };
 use crate::varint;
 
@@ -32,7 +32,7 @@ impl Batch {
         batch.set(at::ATTRIBUTES, (self.attributes() & !attribute::DELETE_HORIZON).to_be_bytes());
         batch.set(at::BASE_TIMESTAMP, NO_TIMESTAMP.to_be_bytes());
         batch.set(at::RECORD_COUNT, 0_i32.to_be_bytes());
-        batch.set_records(Codec::None, Bytes::new());
+        batch.set_records(Codec::None, Levels::DEFAULT, Bytes::new());
         batch.seal();
         batch
     }
@@ -66,7 +66,7 @@ impl Batch {
         let too_large = if plain.len() > MAX_EXPANDED_BYTES {
             BatchError::ExpandsTooFar
         } else {
-            part.set_records(self.codec()?, plain.into());
+            part.set_records(self.codec()?, Levels::DEFAULT, plain.into());
             if part.size() <= filter.max_bytes {
                 part.seal();
                 parts.push(part);

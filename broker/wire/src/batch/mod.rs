@@ -14,7 +14,7 @@ mod validate;
 use bytes::{Buf, Bytes};
 
 pub use builder::BatchBuilder;
-pub use codec::{Codec, MAX_EXPANDED_BYTES};
+pub use codec::{Codec, Levels, MAX_EXPANDED_BYTES};
 pub use error::BatchError;
 pub use filter::Filter;
 pub use marker::{Marker, Outcome};
@@ -186,8 +186,8 @@ impl Batch {
     }
 
     /// Replaces the records with `plain`, compressed. The checksum is left to [`Self::seal`].
-    fn set_records(&mut self, codec: Codec, plain: Bytes) {
-        self.body = codec.compress(plain);
+    fn set_records(&mut self, codec: Codec, levels: Levels, plain: Bytes) {
+        self.body = codec.compress(plain, levels);
         let length = i32::try_from(self.size() - at::LEADER_EPOCH).expect("a batch is smaller than 2 GiB");
         self.set(at::LENGTH, length.to_be_bytes());
         self.set(at::ATTRIBUTES, (self.attributes() & !attribute::CODEC | codec as i16).to_be_bytes());

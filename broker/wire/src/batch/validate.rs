@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use bytes::Bytes;
 
-use super::{Batch, BatchError, Codec, MAGIC, NO_TIMESTAMP, Record, Records, at, attribute};
+use super::{Batch, BatchError, Codec, Levels, MAGIC, NO_TIMESTAMP, Record, Records, at, attribute};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimestampType {
@@ -19,6 +19,8 @@ pub struct Rules {
     pub max_bytes: usize,
     /// `compression.type`. `None` keeps the producer's.
     pub codec: Option<Codec>,
+    /// For a batch that has to be given that codec.
+    pub levels: Levels,
     /// `message.timestamp.type`
     pub timestamp_type: TimestampType,
     /// `message.timestamp.before.max.ms`
@@ -62,7 +64,7 @@ impl Batch {
             }
         }
         if let Some(wanted) = rules.codec.filter(|&wanted| wanted != codec) {
-            batch.set_records(wanted, records.plain);
+            batch.set_records(wanted, rules.levels, records.plain);
             batch.check_size(rules)?;
         }
         if batch.head != head_as_sent {

@@ -9,6 +9,7 @@ pub(crate) const HOUR: i64 = 3_600_000;
 pub(crate) const RULES: Rules = Rules {
     max_bytes: 8 << 20,
     codec: None,
+    levels: daybook_wire::Levels::DEFAULT,
     timestamp_type: TimestampType::CreateTime,
     timestamp_before_max_ms: i64::MAX,
     timestamp_after_max_ms: HOUR,

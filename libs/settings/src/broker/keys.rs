@@ -4,7 +4,9 @@ use crate::Key;
 use crate::Kind::{Bool, Choice, Choices, Fraction, Number, Text};
 use crate::Unit::{self, Bytes, Count};
 use crate::key::{INT, LONG, MS, SHORT};
-use crate::topic::{CLEANUP_POLICIES, COMPRESSION_TYPES, GZIP_LEVELS, MAX_PARTITIONS, TIMESTAMP_TYPES, ZSTD_LEVELS};
+use crate::topic::{
+    CLEANUP_POLICIES, COMPRESSION_TYPES, GZIP_LEVELS, MAX_PARTITIONS, NO_FOLLOWERS, TIMESTAMP_TYPES, ZSTD_LEVELS,
+};
 
 #[rustfmt::skip]
 pub(super) const KEYS: &[Key] = &[
@@ -66,7 +68,7 @@ pub(super) const KEYS: &[Key] = &[
     Key::new("max.incremental.fetch.session.cache.slots", Number(Count, 0..=INT), "1000",
         "The most fetch sessions kept."),
 
-    // Creating and deleting topics.
+    // Managing topics.
     Key::new("num.partitions", Number(Count, 1..=MAX_PARTITIONS as i64), "1",
         "The partitions of a topic that is created without a number."),
     Key::new("default.replication.factor", Number(Count, 1..=SHORT), "3",
@@ -75,6 +77,10 @@ pub(super) const KEYS: &[Key] = &[
         "Whether a client creates a topic by asking for its metadata."),
     Key::new("delete.topic.enable", Bool, "true",
         "Whether topics may be deleted."),
+    Key::new("max.request.partition.size.limit", Number(Count, 1..=INT), "2000",
+        "The most partitions in one page of DescribeTopicPartitions."),
+    Key::optional("leader.replication.throttled.rate", Number(Bytes, 0..=LONG), NO_FOLLOWERS),
+    Key::optional("follower.replication.throttled.rate", Number(Bytes, 0..=LONG), NO_FOLLOWERS),
 
     // Defaults of the topic keys.
     Key::new("log.cleanup.policy", Choices(CLEANUP_POLICIES), "delete",

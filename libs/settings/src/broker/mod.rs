@@ -7,7 +7,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::{Error, Errors, Given, Table, Values, kafka_only};
+use crate::{Error, Errors, Given, Table, Values, kafka_only, topic};
 
 pub static BROKER_TABLE: Table = Table { keys: keys::KEYS, foreign: kafka_only::BROKER };
 
@@ -21,6 +21,7 @@ pub fn check(
     connection_overrides(&values)?;
     session_timeouts(&values)?;
     check_consumer_protocol(&values)?;
+    check_topic_defaults(&values)?;
     Ok(values.warnings().map(str::to_owned).collect())
 }
 
@@ -65,7 +66,11 @@ pub fn check_consumer_protocol(values: &Values) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_ascending(values: &Values, times: &[&str]) -> Result<(), Error> {
+pub fn check_topic_defaults(values: &Values) -> Result<(), Error> {
+    topic::check_together(values, ["log.cleaner.min.compaction.lag.ms", "log.cleaner.max.compaction.lag.ms"])
+}
+
+pub(crate) fn check_ascending(values: &Values, times: &[&str]) -> Result<(), Error> {
     match times.windows(2).find(|pair| values.duration(pair[0]) > values.duration(pair[1])) {
         Some(pair) => Err(values.invalid(values.deciding(pair), format!("{} is above {}", pair[0], pair[1]))),
         None => Ok(()),

@@ -32,7 +32,7 @@ pub(super) fn plan(resource: &Topic, topic: Option<&admin::Topic>) -> Plan {
                 config_keys = config.into_keys().collect();
             }
             let partitions = partitions.filter(|&partitions| partitions > topic.partitions);
-            let change = TopicChange { partitions, replication_factor: None, config: edits };
+            let change = TopicChange { partitions, config: edits, ..TopicChange::default() };
             // A change is made whole or not at all, and the bookies may be too few. So the copies come last, and alone.
             let replication_factor = replication_factor.filter(|&copies| copies != topic.replication_factor);
             let of_copies = TopicChange { replication_factor, ..TopicChange::default() };

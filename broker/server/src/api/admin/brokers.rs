@@ -1,6 +1,6 @@
 //! The brokers as a client of one listener sees them.
 
-use daybook_cluster::{Advertised, Broker, BrokerId, Cluster, View};
+use daybook_cluster::{Advertised, Broker, BrokerId, View};
 
 /// Kafka's bit for each operation that applies to a cluster or to a topic. With no access control, all are allowed.
 pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
@@ -15,13 +15,17 @@ pub(super) struct Reachable<'a> {
 
 impl<'a> Reachable<'a> {
     /// This broker is listed even while it is not registered: some clients never recover from an empty list.
-    pub(super) fn through(listener: &str, cluster: &'a Cluster, view: &'a View) -> Self {
-        let all = view.brokers().filter(|broker| broker.id != cluster.id()).chain([cluster.me()]);
+    pub(super) fn through(listener: &str, me: &'a Broker, view: &'a View) -> Self {
+        let all = view.brokers().filter(|broker| broker.id != me.id).chain([me]);
         let mut brokers: Vec<_> = all.filter_map(|broker| Some((broker, broker.listener(listener)?))).collect();
         brokers.sort_by_key(|(broker, _)| broker.id);
         let listed = |id: &BrokerId| brokers.iter().any(|(broker, _)| broker.id == *id);
-        let controller = view.controller().filter(listed).unwrap_or(cluster.id());
+        let controller = view.controller().filter(listed).unwrap_or(me.id);
         Self { brokers, controller }
+    }
+
+    pub(super) fn has(&self, id: BrokerId) -> bool {
+        self.brokers.binary_search_by_key(&id, |(broker, _)| broker.id).is_ok()
     }
 
     /// `leader` and the brokers after it, round to the one before. `None` if it lacks this listener.

@@ -8,6 +8,7 @@ use daybook_wire::messages::create_partitions_request::CreatePartitionsTopic;
 use daybook_wire::messages::create_partitions_response::CreatePartitionsTopicResult;
 use daybook_wire::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
+use super::assignment::{self, Registered};
 use super::each::{await_leaders, concurrently, distinct};
 use super::refusal::status;
 use super::{Refusal, rules};
@@ -53,12 +54,20 @@ async fn grow(
 ) -> Result<Option<Arc<Topic>>, Refusal> {
     rules::check_not_internal(&wanted.name)?;
     let known = cluster.view().topic(&wanted.name).cloned().ok_or(TopicError::Unknown)?;
+    let brokers = Registered::of(&cluster.view());
     let change = |topic: &mut Topic| {
+        let added = topic.partitions..wanted.count;
         rules::grow(topic, wanted.count)?;
-        if wanted.assignments.as_ref().is_some_and(|assignments| !assignments.is_empty()) {
-            return Err(rules::refuse_assignment());
+        let Some(lists) = &wanted.assignments else { return Ok(()) };
+        if lists.len() != added.len() {
+            let message = format!("{} partitions are added, and the assignment has {}", added.len(), lists.len());
+            return Err(assignment::refuse(message));
         }
-        Ok(())
+        let length = brokers.shown(topic, 0);
+        for (index, list) in added.zip(lists) {
+            topic.assignment.insert(index, brokers.check(&list.broker_ids, Some(length))?);
+        }
+        assignment::check_size(&topic.assignment)
     };
     if validate_only {
         return change(&mut Topic::clone(&known)).map(|()| None);

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use daybook_cluster::{Cluster, NewTopic, Topic};
+use daybook_cluster::{Assignment, Cluster, NewTopic, Topic};
 use daybook_settings::topic::plain_value;
 use daybook_wire::messages::create_topics_request::CreatableTopic;
 use daybook_wire::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
 use daybook_wire::messages::{CreateTopicsRequest, CreateTopicsResponse, TopicName};
 use daybook_wire::{ResponseError, StrBytes};
 
+use super::assignment::{self, Registered};
 use super::creator::Wanted;
 use super::each::{await_leaders, concurrently, distinct};
 use super::refusal::status;
@@ -24,14 +25,14 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 2..=7;
 type Accepted = (NewTopic, Option<Arc<Topic>>);
 
 pub(super) async fn handle(
-    (cluster, creator, defaults): (Cluster, Creator, TopicDefaults),
+    (cluster, creator): (Cluster, Creator),
     _: Context,
     request: CreateTopicsRequest,
 ) -> CreateTopicsResponse {
     let (cluster, creator, bookies) = (&cluster, &creator, &prepare(&cluster, &creator, &request.topics).await);
+    let brokers = &Registered::of(&cluster.view());
     let results = concurrently(distinct(request.topics, |topic| topic.name.clone()), |(topic, once)| async move {
-        let plan = |bookies| creator.plan(&topic.name, wanted(&topic)?, bookies);
-        let result = match once.and(bookies.clone()).and_then(plan) {
+        let result = match once.and(bookies.clone()).and_then(|bookies| plan(&topic, creator, brokers, bookies)) {
             Ok(new) if request.validate_only => Ok((new, None)),
             Ok(new) => cluster.create_topic(new.clone()).await.map(|topic| (new, Some(topic))).map_err(Refusal::from),
             Err(refusal) => Err(refusal),
@@ -42,13 +43,17 @@ pub(super) async fn handle(
 
     let created = results.iter().filter_map(|(_, result)| result.as_ref().ok()?.1.clone()).collect();
     await_leaders(cluster, created, request.timeout_ms).await;
+    let defaults = creator.topic_defaults();
     let topics = results.into_iter().map(|(name, result)| answer(name, result, &defaults));
     CreateTopicsResponse::default().with_topics(topics.collect())
 }
 
 /// What holds for the whole request. Gives the number of registered bookies.
 async fn prepare(cluster: &Cluster, creator: &Creator, topics: &[CreatableTopic]) -> Result<usize, Refusal> {
-    let partitions = |topic: &CreatableTopic| given(topic.num_partitions).unwrap_or(creator.default_partitions());
+    let partitions = |topic: &CreatableTopic| match topic.assignments.len() {
+        0 => given(topic.num_partitions).unwrap_or(creator.default_partitions()),
+        assigned => assigned as i32,
+    };
     rules::check_partition_limit(topics.iter().map(|topic| i64::from(partitions(topic).max(0))).sum())?;
     cluster.catch_up().await?;
     Ok(cluster.registered_bookies().await?)
@@ -59,19 +64,43 @@ fn given<T: From<i8> + PartialEq>(number: T) -> Option<T> {
     (number != T::from(-1)).then_some(number)
 }
 
-fn wanted(topic: &CreatableTopic) -> Result<Wanted, Refusal> {
+/// In Kafka's order, so that a topic with several faults gets Kafka's error.
+fn plan(topic: &CreatableTopic, creator: &Creator, brokers: &Registered, bookies: usize) -> Result<NewTopic, Refusal> {
     rules::check_not_internal(&topic.name)?;
-    let (partitions, replication_factor) = (given(topic.num_partitions), given(topic.replication_factor));
-    if !topic.assignments.is_empty() {
-        return Err(rules::refuse_assignment());
-    }
+    creator.check_name_is_free(&topic.name)?;
     let mut config = BTreeMap::new();
     for setting in &topic.configs {
         let name = &*setting.name;
         let no_value = || Refusal::new(ResponseError::InvalidConfig, format!("{name:?} has no value"));
         config.insert(name.to_owned(), plain_value(name, setting.value.as_ref().ok_or_else(no_value)?)?);
     }
-    Ok(Wanted { partitions, replication_factor, config })
+    let assignment = assignment(topic, brokers)?;
+    let (partitions, replication_factor) = match assignment.get(&0) {
+        Some(first) => (Some(assignment.len() as i32), Some(assignment::copies(first))),
+        None => (given(topic.num_partitions), given(topic.replication_factor)),
+    };
+    Ok(NewTopic {
+        assignment,
+        ..creator.plan(&topic.name, Wanted { partitions, replication_factor, config }, bookies)?
+    })
+}
+
+/// Empty, or with a list for each partition.
+fn assignment(topic: &CreatableTopic, brokers: &Registered) -> Result<Assignment, Refusal> {
+    let has_numbers = given(topic.num_partitions).is_some() || given(topic.replication_factor).is_some();
+    if has_numbers && !topic.assignments.is_empty() {
+        return Err(Refusal::invalid_request("give either an assignment or the numbers of partitions and copies"));
+    }
+    let (mut assignment, mut length) = (Assignment::new(), None);
+    for partition in &topic.assignments {
+        let list = brokers.check(&partition.broker_ids, length)?;
+        length = Some(list.len());
+        assignment.insert(partition.partition_index, list);
+    }
+    if !assignment.keys().copied().eq(0..topic.assignments.len() as i32) {
+        return Err(assignment::refuse("an assignment names each partition once, counting from 0"));
+    }
+    assignment::check_size(&assignment).map(|()| assignment)
 }
 
 fn answer(name: TopicName, result: Result<Accepted, Refusal>, defaults: &TopicDefaults) -> CreatableTopicResult {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use daybook_cluster::{Cluster, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicError};
+use daybook_cluster::{Assignment, Cluster, NewTopic, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic, TopicError};
 use daybook_wire::ResponseError;
 
 use super::each::await_leaders;
 use super::{Refusal, rules};
-use crate::settings::{AdminSettings, BrokerSettings, GroupSettings, TransactionSettings};
+use crate::settings::{AdminSettings, GroupSettings, Live, TopicDefaults, TransactionSettings};
 
 /// How long new partitions' leaders are waited for, where no client says.
 pub(super) const LEADER_WAIT_MS: i32 = 5000;
@@ -17,6 +17,7 @@ pub(super) const LEADER_WAIT_MS: i32 = 5000;
 #[derive(Clone)]
 pub(crate) struct Creator {
     cluster: Cluster,
+    live: Live,
     standalone: bool,
     admin: AdminSettings,
     groups: GroupSettings,
@@ -32,9 +33,11 @@ pub struct Wanted {
 }
 
 impl Creator {
-    pub(crate) fn new(cluster: Cluster, settings: &BrokerSettings) -> Self {
+    pub(crate) fn new(cluster: Cluster, live: Live) -> Self {
+        let settings = live.current();
         Self {
             cluster,
+            live,
             standalone: settings.standalone,
             admin: settings.admin,
             groups: settings.groups,
@@ -94,6 +97,10 @@ impl Creator {
         }
     }
 
+    pub(super) fn topic_defaults(&self) -> TopicDefaults {
+        self.live.current().topics.clone()
+    }
+
     pub(super) fn default_partitions(&self) -> i32 {
         self.admin.default_partitions
     }
@@ -101,6 +108,7 @@ impl Creator {
     /// Fills in the defaults, and checks the result against the view and the number of registered bookies.
     pub(super) fn plan(&self, name: &str, wanted: Wanted, bookies: usize) -> Result<NewTopic, Refusal> {
         self.check_name_is_free(name)?;
+        rules::check_config(name, &wanted.config, &self.topic_defaults())?;
         let asked = wanted.replication_factor.unwrap_or(self.admin.default_replication_factor);
         let replication_factor = self.copies(asked, bookies)?;
         let partitions = wanted.partitions.unwrap_or(self.admin.default_partitions);
@@ -109,10 +117,16 @@ impl Creator {
             return Err(Refusal::new(ResponseError::InvalidPartitions, message));
         }
         rules::check_partition_limit(partitions.into())?;
-        Ok(NewTopic { name: name.into(), partitions, replication_factor, config: wanted.config })
+        Ok(NewTopic {
+            name: name.into(),
+            partitions,
+            replication_factor,
+            config: wanted.config,
+            assignment: Assignment::new(),
+        })
     }
 
-    fn check_name_is_free(&self, name: &str) -> Result<(), Refusal> {
+    pub(super) fn check_name_is_free(&self, name: &str) -> Result<(), Refusal> {
         rules::check_name(name)?;
         let view = self.cluster.view();
         if view.topic(name).is_some() {

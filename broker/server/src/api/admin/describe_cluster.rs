@@ -34,8 +34,8 @@ pub(super) async fn handle(
     }
 
     cluster.refresh().await;
-    let view = cluster.view();
-    let reachable = Reachable::through(&context.listener, &cluster, &view);
+    let (me, view) = (cluster.me(), cluster.view());
+    let reachable = Reachable::through(&context.listener, &me, &view);
     let brokers = reachable.brokers.iter().map(|(broker, address)| {
         DescribeClusterBroker::default()
             .with_broker_id(broker.id.0.into())

@@ -1,9 +1,8 @@
-//! DescribeConfigs, for topics and for this broker.
+//! DescribeConfigs, for topics, groups, this broker and what all brokers share.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use daybook_cluster::{Cluster, TopicError};
+use daybook_cluster::{Cluster, Scope, TopicError};
 use daybook_wire::messages::describe_configs_request::DescribeConfigsResource;
 use daybook_wire::messages::describe_configs_response::{
     DescribeConfigsResourceResult, DescribeConfigsResult, DescribeConfigsSynonym,
@@ -13,19 +12,20 @@ use daybook_wire::{ResponseError, StrBytes};
 
 use super::each::distinct;
 use super::refusal::status;
-use super::rules::{BROKER_RESOURCE, TOPIC_RESOURCE};
+use super::resources::{self, Resource};
 use super::{Refusal, rules};
 use crate::api::Context;
-use crate::settings::{BrokerSettings, Description};
+use crate::settings::{BrokerSettings, Description, Live};
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 1..=4;
 
 pub(super) async fn handle(
-    (cluster, settings): (Cluster, Arc<BrokerSettings>),
+    (cluster, live): (Cluster, Live),
     _: Context,
     request: DescribeConfigsRequest,
 ) -> DescribeConfigsResponse {
     let fresh = cluster.refresh().await;
+    let settings = live.current();
     let resources = distinct(request.resources, |resource| (resource.resource_type, resource.resource_name.clone()));
     let results = resources.into_iter().map(|(resource, _)| {
         let result = describe(&cluster, &settings, &resource, fresh);
@@ -53,9 +53,8 @@ fn describe(
     resource: &DescribeConfigsResource,
     fresh: bool,
 ) -> Result<Vec<Description>, Refusal> {
-    let name = &*resource.resource_name;
-    match resource.resource_type {
-        TOPIC_RESOURCE => {
+    match resources::identify(cluster, resource.resource_type, &resource.resource_name)? {
+        Resource::Topic(name) => {
             rules::check_name(name)?;
             let topic = cluster.view().topic(name).cloned();
             match topic {
@@ -64,13 +63,9 @@ fn describe(
                 None => Err(Refusal::new(ResponseError::RequestTimedOut, "the metadata store is unavailable")),
             }
         }
-        // No name means the settings that were made for every broker while running, and there are none.
-        BROKER_RESOURCE if name.is_empty() => Ok(Vec::new()),
-        BROKER_RESOURCE if name.parse() == Ok(cluster.id().0) => Ok(settings.describe()),
-        BROKER_RESOURCE => {
-            Err(Refusal::invalid_request(format!("this is broker {}, so it cannot describe {name:?}", cluster.id())))
-        }
-        other => Err(rules::refuse_resource_type(other)),
+        Resource::Brokers(Scope::Cluster) => Ok(settings.describe_cluster()),
+        Resource::Brokers(Scope::Broker(_)) => Ok(settings.describe()),
+        Resource::Group => Ok(settings.describe_group()),
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) fn distinct<T, K: Eq + Hash>(items: Vec<T>, key: impl Fn(&T) -> K) ->
     for item in items {
         let place = *places.entry(key(&item)).or_insert(firsts.len());
         match firsts.get_mut(place) {
-            Some((_, once)) => *once = Err(Refusal::invalid_request("the request names this more than once")),
+            Some((_, once)) => *once = Err(Refusal::repeated()),
             None => firsts.push((item, Ok(()))),
         }
     }
@@ -33,7 +33,7 @@ pub(super) async fn concurrently<T, F: Future>(items: Vec<T>, work: impl FnMut(T
     stream::iter(items).map(work).buffered(ITEMS_IN_FLIGHT).collect().await
 }
 
-/// Gives new partitions time to get leaders, so that the client's next request finds them. They exist either way.
+/// Gives partitions time to get their leaders, so that the client's next request finds them. A change stands anyway.
 pub(super) async fn await_leaders(cluster: &Cluster, topics: Vec<Arc<Topic>>, timeout_ms: i32) {
     let limit = MAX_LEADER_WAIT.min(Duration::from_millis(timeout_ms.try_into().unwrap_or(0)));
     let waiting = async {

@@ -27,6 +27,8 @@ pub struct Change {
     pub replication_factor: Option<i16>,
     /// `None` returns a key to its default.
     pub config: BTreeMap<String, Option<String>>,
+    /// Forgets which brokers its partitions were assigned to.
+    pub unassign: bool,
 }
 
 impl Admin {
@@ -74,13 +76,17 @@ impl Admin {
 
     /// Makes all of the change or none of it.
     pub async fn change_topic(&self, name: &str, change: &Change) -> Result<Arc<Topic>, Refusal> {
-        // Nothing depends on the number of copies, and an internal topic needs more of them as a pool grows.
-        if !matches!(change, Change { partitions: None, replication_factor: Some(_), config } if config.is_empty()) {
+        if change.partitions.is_some() {
             rules::check_not_internal(name)?;
         }
         self.cluster.catch_up().await?;
         let (before, bookies) = (self.known(name)?, self.cluster.registered_bookies().await?);
-        let topic = self.cluster.change_topic(name, |topic| self.apply(change, topic, bookies)).await?;
+        let defaults = self.creator.topic_defaults();
+        let change = |topic: &mut Topic| {
+            self.apply(change, topic, bookies)?;
+            if change.config.is_empty() { Ok(()) } else { rules::check_config(name, &topic.config, &defaults) }
+        };
+        let topic = self.cluster.change_topic(name, change).await?;
         if topic.partitions > before.partitions {
             await_leaders(&self.cluster, vec![topic.clone()], LEADER_WAIT_MS).await;
         }
@@ -99,9 +105,14 @@ impl Admin {
     }
 
     fn apply(&self, change: &Change, topic: &mut Topic, bookies: usize) -> Result<(), Refusal> {
+        let copies_before = topic.replication_factor;
         if let Some(asked) = change.replication_factor {
             // The number of bookies has a say only if a copy is added.
             topic.replication_factor = self.creator.copies(asked, bookies.max(topic.replication_factor as usize))?;
+        }
+        // Lists of replicas would go on showing the old number.
+        if change.unassign || topic.replication_factor != copies_before {
+            topic.assignment.clear();
         }
         if let Some(partitions) = change.partitions.filter(|&partitions| partitions != topic.partitions) {
             rules::grow(topic, partitions)?;

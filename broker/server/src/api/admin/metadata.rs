@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use daybook_cluster::{Cluster, INTERNAL_TOPICS, PartitionId, Topic, TopicId, View};
+use daybook_cluster::{Cluster, INTERNAL_TOPICS, PartitionId, Topic, TopicId};
 use daybook_ledger::Client;
 use daybook_settings::topic::MAX_PARTITIONS;
 use daybook_wire::messages::metadata_request::MetadataRequestTopic;
@@ -15,6 +15,7 @@ use daybook_wire::{ResponseError, StrBytes};
 
 use super::brokers::{CLUSTER_OPERATIONS, Reachable, TOPIC_OPERATIONS};
 use super::each::{concurrently, distinct};
+use super::replicas::{Layout, Replicas, Unled};
 use super::{Creator, rules};
 use crate::api::Context;
 use crate::partitions::Partitions;
@@ -55,10 +56,10 @@ pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequ
     };
 
     let writable_bookies = bookies.writable_bookies();
-    let view = cluster.view();
-    let reachable = Reachable::through(&context.listener, cluster, &view);
-    let version = context.version;
-    let answer = Answer { view: &view, reachable: &reachable, here: &partitions, writable_bookies, version, fresh };
+    let (me, view) = (cluster.me(), cluster.view());
+    let reachable = Reachable::through(&context.listener, &me, &view);
+    let layout = Layout { view: &view, reachable: &reachable, here: &partitions, writable_bookies };
+    let answer = Answer { layout, version: context.version, fresh };
     let mut topics: Vec<_> = match wanted {
         Some(wanted) => wanted.into_iter().map(|wanted| answer.wanted(wanted, &failures)).collect(),
         None => view.topics().map(|topic| answer.topic(topic)).collect(),
@@ -117,10 +118,7 @@ async fn create_missing(cluster: &Cluster, creator: &Creator, wanted: &[Wanted])
 }
 
 struct Answer<'a> {
-    view: &'a View,
-    reachable: &'a Reachable<'a>,
-    here: &'a Partitions,
-    writable_bookies: usize,
+    layout: Layout<'a>,
     version: i16,
     /// The view has just caught up, so a topic that it lacks does not exist.
     fresh: bool,
@@ -133,11 +131,11 @@ impl Answer<'_> {
             |name, error: ResponseError| MetadataResponseTopic::default().with_name(name).with_error_code(error.code());
         match wanted {
             Wanted::Invalid(name) => failed(Some(name), ResponseError::InvalidRequest),
-            Wanted::Id(id) => match self.view.topic_by_id(id) {
+            Wanted::Id(id) => match self.layout.view.topic_by_id(id) {
                 Some(topic) => self.topic(topic),
                 None => failed(None, unknown(ResponseError::UnknownTopicId)).with_topic_id(id.0),
             },
-            Wanted::Name(name) => match self.view.topic(&name) {
+            Wanted::Name(name) => match self.layout.view.topic(&name) {
                 Some(topic) => self.topic(topic),
                 None => {
                     let error =
@@ -155,30 +153,20 @@ impl Answer<'_> {
             .with_name(Some(TopicName(topic.name.to_string().into())))
             .with_topic_id(topic.id.0)
             .with_is_internal(topic.is_internal())
-            .with_partitions(
-                topic.partition_ids().map(|id| self.partition(id, topic.replication_factor as usize)).collect(),
-            )
+            .with_partitions(topic.partition_ids().map(|id| self.partition(topic, id)).collect())
     }
 
-    /// Copies are on bookies, but clients can only be told of brokers. So the replicas are the leader and the brokers
-    /// after it, and the in-sync list is shorter by the copies that a batch would not get now, which is what alerts
-    /// on under-replicated partitions are meant to notice. Only the leader knows that. The others count bookies.
-    fn partition(&self, id: PartitionId, copies: usize) -> MetadataResponsePartition {
+    fn partition(&self, topic: &Topic, id: PartitionId) -> MetadataResponsePartition {
         let partition = MetadataResponsePartition::default()
             .with_partition_index(id.index)
-            .with_leader_id(BrokerId(-1))
-            .with_leader_epoch(self.view.epoch(id).map_or(-1, |epoch| epoch.0 as i32));
-        let Some(leader) = self.view.leader(id) else {
-            return partition.with_error_code(ResponseError::LeaderNotAvailable.code());
+            .with_leader_epoch(self.layout.epoch(id));
+        let error = match self.layout.replicas(topic, id) {
+            Ok(Replicas { leader, all, in_sync }) => {
+                return partition.with_leader_id(leader).with_replica_nodes(all).with_isr_nodes(in_sync);
+            }
+            Err(Unled::Unreachable) if self.version >= 6 => ResponseError::ListenerNotFound,
+            Err(_) => ResponseError::LeaderNotAvailable,
         };
-        let Some(ring) = self.reachable.ring_from(leader.broker.id) else {
-            let error =
-                if self.version >= 6 { ResponseError::ListenerNotFound } else { ResponseError::LeaderNotAvailable };
-            return partition.with_error_code(error.code());
-        };
-        let replicas: Vec<_> = ring.take(copies).map(|broker| BrokerId(broker.0)).collect();
-        let missing = copies.saturating_sub(self.here.copies(id).unwrap_or(self.writable_bookies));
-        let in_sync = replicas[..replicas.len().saturating_sub(missing).max(1)].to_vec();
-        partition.with_leader_id(replicas[0]).with_replica_nodes(replicas).with_isr_nodes(in_sync)
+        partition.with_leader_id(BrokerId(-1)).with_error_code(error.code())
     }
 }

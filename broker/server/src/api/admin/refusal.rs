@@ -24,6 +24,10 @@ impl Refusal {
     pub(super) fn invalid_request(message: impl Into<String>) -> Self {
         Self::new(ResponseError::InvalidRequest, message)
     }
+
+    pub(super) fn repeated() -> Self {
+        Self::invalid_request("the request names this more than once")
+    }
 }
 
 /// The error code and the message of a response.

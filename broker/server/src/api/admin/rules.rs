@@ -5,13 +5,9 @@ use daybook_settings::topic::MAX_PARTITIONS;
 use daybook_wire::ResponseError;
 
 use super::Refusal;
-use crate::settings::AdminSettings;
+use crate::settings::{AdminSettings, Config, TopicDefaults};
 
 const MAX_NAME_BYTES: usize = 249;
-
-/// The kinds of resource that have settings, by Kafka's numbers.
-pub(super) const TOPIC_RESOURCE: i8 = 2;
-pub(super) const BROKER_RESOURCE: i8 = 4;
 
 pub(crate) fn check_name(name: &str) -> Result<(), Refusal> {
     let problem = if name.is_empty() {
@@ -63,13 +59,11 @@ pub(super) fn check_deletion_is_enabled(settings: AdminSettings) -> Result<(), R
     Ok(())
 }
 
-pub(super) fn refuse_assignment() -> Refusal {
-    let message = "replicas cannot be assigned to brokers, which hold no data: leave the assignment out";
-    Refusal::new(ResponseError::InvalidReplicaAssignment, message)
-}
-
-pub(super) fn refuse_resource_type(resource_type: i8) -> Refusal {
-    Refusal::invalid_request(format!(
-        "only topics and brokers have settings, and resource type {resource_type} is neither"
-    ))
+/// Whether the topic may have these settings, each of which is valid by itself.
+pub(super) fn check_config(name: &str, config: &Config, defaults: &TopicDefaults) -> Result<(), Refusal> {
+    if INTERNAL_TOPICS.contains(&name) && config.get("cleanup.policy").is_none_or(|policy| policy != "compact") {
+        let message = format!("{name} must keep cleanup.policy=compact: its oldest records may still be needed");
+        return Err(Refusal::new(ResponseError::InvalidConfig, message));
+    }
+    Ok(defaults.check(config)?)
 }

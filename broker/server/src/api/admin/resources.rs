@@ -1,0 +1,35 @@
+//! The things that have settings.
+
+use daybook_cluster::{Cluster, Scope};
+
+use super::Refusal;
+
+// Kafka's numbers.
+pub(super) const TOPIC: i8 = 2;
+pub(super) const BROKER: i8 = 4;
+pub(super) const BROKER_LOGGER: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
+
+pub(super) enum Resource<'a> {
+    Topic(&'a str),
+    /// All of them, or this one.
+    Brokers(Scope),
+    Group,
+}
+
+pub(super) fn identify<'a>(cluster: &Cluster, resource_type: i8, name: &'a str) -> Result<Resource<'a>, Refusal> {
+    let id = cluster.id();
+    let problem = match resource_type {
+        TOPIC => return Ok(Resource::Topic(name)),
+        BROKER if name.is_empty() => return Ok(Resource::Brokers(Scope::Cluster)),
+        BROKER if name.parse() == Ok(id.0) => return Ok(Resource::Brokers(Scope::Broker(id))),
+        GROUP if !name.is_empty() => return Ok(Resource::Group),
+        BROKER => format!("this is broker {id}, and only broker {name:?} can answer for its settings"),
+        GROUP => "a group's name cannot be empty".into(),
+        BROKER_LOGGER => "a broker has no loggers to name: start it with --log-level".into(),
+        CLIENT_METRICS => "brokers collect no metrics from clients, so there are no subscriptions to them".into(),
+        other => format!("{other} is not a type of resource"),
+    };
+    Err(Refusal::invalid_request(problem))
+}
