@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs missing programs from Debian's packages. tests/run and .ci/run read this file.
+# Installs missing programs from Debian's packages, and copes with its older Go. tests/run and .ci/run read this file.
 
 missing=()
 
@@ -28,3 +28,17 @@ install_missing() {
     "${apt[@]}" install --no-install-recommends "${missing[@]}"
     missing=()
 }
+
+# in_go_module VERB ARGUMENT...: runs Go on the clients in tests/clients/go.
+in_go_module() (
+    cd tests/clients/go || exit
+    local modfile=go.mod needed version
+    needed=$(awk '$1 == "go" { print "go" $2 }' go.mod)
+    version=$(GOTOOLCHAIN=local go env GOVERSION)
+    if ! printf '%s\n' "$needed" "$version" | sort --version-sort --check=quiet; then
+        echo "The present Go clients need $needed, so $version gets the older releases in older.mod." >&2
+        modfile=older.mod
+    fi
+    # Compiling takes far longer than the tests do, so nothing is optimized.
+    CGO_ENABLED=0 go "$1" -modfile="$modfile" -buildvcs=false -gcflags='all=-N -l -dwarf=false' "${@:2}" .
+)

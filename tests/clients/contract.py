@@ -27,6 +27,18 @@ def rounds():
             records = {}
 
 
+def transactions(read):
+    """Yields a record from `read` for each line, and whether to commit it. An aborted one comes again."""
+    record = None
+    for line in sys.stdin:
+        record = read() if record is None else record
+        commits = line.strip() == "commit"
+        yield record, commits
+        say("ended")
+        if commits:
+            record = None
+
+
 def end_of_input():
     """An event that is set when standard input closes."""
     ended = threading.Event()

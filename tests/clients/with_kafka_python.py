@@ -3,7 +3,7 @@
 import functools
 import logging
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer
+from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 
@@ -37,7 +37,7 @@ def produce(bootstrap, topic):
             acknowledgement.get()
 
 
-def consume(bootstrap, topic, group, rebalancing, instance=None):
+def member(bootstrap, topic, group, rebalancing, instance=None):
     consumer = KafkaConsumer(
         bootstrap_servers=bootstrap.split(","),
         group_id=group,
@@ -45,6 +45,7 @@ def consume(bootstrap, topic, group, rebalancing, instance=None):
         partition_assignment_strategy=[ASSIGNORS[rebalancing]],
         auto_offset_reset="earliest",
         enable_auto_commit=False,
+        isolation_level="read_committed",
         session_timeout_ms=contract.SESSION_TIMEOUT_MS,
         heartbeat_interval_ms=contract.HEARTBEAT_INTERVAL_MS,
     )
@@ -52,6 +53,11 @@ def consume(bootstrap, topic, group, rebalancing, instance=None):
     # This client joins a second time, which rebalances if it leads, when the topic's metadata arrives after its join
     # or when a join ends between two polls. So it gets the metadata first, and polls for long.
     consumer.topics()
+    return consumer
+
+
+def consume(bootstrap, topic, group, rebalancing, instance=None):
+    consumer = member(bootstrap, topic, group, rebalancing, instance)
     ended = contract.end_of_input()
     while not ended.is_set():
         records = [record for records in consumer.poll(timeout_ms=3000).values() for record in records]
@@ -62,6 +68,23 @@ def consume(bootstrap, topic, group, rebalancing, instance=None):
     consumer.close()
 
 
+def transact(bootstrap, source, target, group):
+    producer = KafkaProducer(bootstrap_servers=bootstrap.split(","), transactional_id=group)
+    producer.init_transactions()
+    consumer = member(bootstrap, source, group, "eager")
+    for record, commits in contract.transactions(lambda: next(consumer)):
+        producer.begin_transaction()
+        producer.send(target, record.value, record.key, headers=record.headers).get()
+        position = {TopicPartition(source, record.partition): OffsetAndMetadata(record.offset + 1, "", -1)}
+        producer.send_offsets_to_transaction(position, consumer.group_metadata())
+        if commits:
+            producer.commit_transaction()
+        else:
+            producer.abort_transaction()
+    consumer.close()
+    producer.close()
+
+
 def release(bootstrap):
     producer = KafkaProducer(bootstrap_servers=bootstrap)
     contract.say(".".join(map(str, producer.config["api_version"])))
@@ -69,4 +92,4 @@ def release(bootstrap):
 
 
 logging.basicConfig(level=logging.WARNING)
-contract.main(produce, consume, release)
+contract.main(produce, consume, transact, release)

@@ -2,7 +2,7 @@
 
 import functools
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 import contract
 
@@ -35,19 +35,27 @@ def produce(bootstrap, topic):
             producer(codec).flush()
 
 
-def consume(bootstrap, topic, group, rebalancing, instance=None):
-    consumer = Consumer(
+def member(bootstrap, group, rebalancing, instance=None):
+    # Under the newer protocol the broker chooses these.
+    classic = {
+        "partition.assignment.strategy": ASSIGNORS.get(rebalancing),
+        "session.timeout.ms": contract.SESSION_TIMEOUT_MS,
+        "heartbeat.interval.ms": contract.HEARTBEAT_INTERVAL_MS,
+    }
+    return Consumer(
         {
             "bootstrap.servers": bootstrap,
             "group.id": group,
-            "partition.assignment.strategy": ASSIGNORS[rebalancing],
             "auto.offset.reset": "earliest",
             "enable.auto.commit": False,
-            "session.timeout.ms": contract.SESSION_TIMEOUT_MS,
-            "heartbeat.interval.ms": contract.HEARTBEAT_INTERVAL_MS,
         }
+        | ({"group.protocol": "consumer"} if rebalancing == "consumer" else classic)
         | ({"group.instance.id": instance} if instance else {})
     )
+
+
+def consume(bootstrap, topic, group, rebalancing, instance=None):
+    consumer = member(bootstrap, group, rebalancing, instance)
 
     def report(event):
         return lambda _consumer, partitions: contract.say(event, *(each.partition for each in partitions))
@@ -75,12 +83,25 @@ def commit(consumer):
                 raise
 
 
-def transact(bootstrap):
-    """Prints the error that a transactional producer's start ends with."""
-    try:
-        Producer({"bootstrap.servers": bootstrap, "transactional.id": "t"}).init_transactions(20)
-    except KafkaException as failure:
-        contract.say(failure.args[0].name())
+def transact(bootstrap, source, target, group):
+    producer = Producer({"bootstrap.servers": bootstrap, "transactional.id": group})
+    producer.init_transactions()
+    consumer = member(bootstrap, group, "eager")
+    consumer.subscribe([source])
+    for message, commits in contract.transactions(consumer.poll):
+        if message.error():
+            raise KafkaException(message.error())
+        producer.begin_transaction()
+        producer.produce(target, message.value(), message.key(), headers=message.headers())
+        # An abort would otherwise drop the record before it is sent.
+        producer.flush()
+        position = TopicPartition(source, message.partition(), message.offset() + 1)
+        producer.send_offsets_to_transaction([position], consumer.consumer_group_metadata())
+        if commits:
+            producer.commit_transaction()
+        else:
+            producer.abort_transaction()
+    consumer.close()
 
 
 contract.main(produce, consume, transact)

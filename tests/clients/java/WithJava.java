@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -12,8 +13,10 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.RangeAssignor;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -31,6 +34,7 @@ public class WithJava {
         switch (args[0]) {
             case "produce" -> produce(args[1], args[2]);
             case "consume" -> consume(args[1], args[2], args[3], args[4], args.length > 5 ? args[5] : null);
+            case "transact" -> transact(args[1], args[2], args[3], args[4]);
             default -> throw new IllegalArgumentException(args[0]);
         }
     }
@@ -56,26 +60,35 @@ public class WithJava {
     }
 
     private static KafkaProducer<String, String> producer(String bootstrap, String codec) {
-        Map<String, Object> settings = Map.of(
-                "bootstrap.servers", bootstrap,
-                "enable.idempotence", true,
-                "compression.type", codec,
-                "linger.ms", 100);
+        return producer(Map.of("bootstrap.servers", bootstrap, "compression.type", codec, "linger.ms", 100));
+    }
+
+    private static KafkaProducer<String, String> producer(Map<String, Object> settings) {
         return new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
     }
 
-    private static void consume(String bootstrap, String topic, String group, String rebalancing, String instance) {
+    private static KafkaConsumer<String, String> member(
+            String bootstrap, String group, String rebalancing, String instance) {
         var settings = new HashMap<String, Object>(Map.of(
                 "bootstrap.servers", bootstrap,
                 "group.id", group,
-                "partition.assignment.strategy", List.of(ASSIGNORS.get(rebalancing)),
                 "auto.offset.reset", "earliest",
                 "enable.auto.commit", false,
-                "session.timeout.ms", 60_000,
-                "heartbeat.interval.ms", 200));
+                "isolation.level", "read_committed"));
         settings.put("group.instance.id", instance);
+        if (rebalancing.equals("consumer")) {
+            settings.put("group.protocol", "consumer");
+        } else {
+            settings.put("partition.assignment.strategy", List.of(ASSIGNORS.get(rebalancing)));
+            settings.put("session.timeout.ms", 60_000);
+            settings.put("heartbeat.interval.ms", 200);
+        }
+        return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+    }
+
+    private static void consume(String bootstrap, String topic, String group, String rebalancing, String instance) {
         var endOfInput = CompletableFuture.supplyAsync(() -> INPUT.lines().count());
-        try (var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+        try (var consumer = member(bootstrap, group, rebalancing, instance)) {
             consumer.subscribe(List.of(topic), new Reporter());
             while (!endOfInput.isDone()) {
                 var records = consumer.poll(Duration.ofMillis(100));
@@ -86,6 +99,33 @@ public class WithJava {
                 if (!records.isEmpty()) {
                     consumer.commitSync();
                 }
+            }
+        }
+    }
+
+    private static void transact(String bootstrap, String from, String to, String group) throws Exception {
+        try (var producer = producer(Map.of("bootstrap.servers", bootstrap, "transactional.id", group));
+                var consumer = member(bootstrap, group, "eager", null)) {
+            producer.initTransactions();
+            consumer.subscribe(List.of(from));
+            var unsent = new ArrayDeque<ConsumerRecord<String, String>>();
+            for (String outcome; (outcome = INPUT.readLine()) != null; ) {
+                while (unsent.isEmpty()) {
+                    consumer.poll(Duration.ofMillis(100)).forEach(unsent::add);
+                }
+                var read = unsent.element();
+                producer.beginTransaction();
+                producer.send(new ProducerRecord<>(to, null, read.key(), read.value(), read.headers())).get();
+                producer.sendOffsetsToTransaction(
+                        Map.of(new TopicPartition(from, read.partition()), new OffsetAndMetadata(read.offset() + 1)),
+                        consumer.groupMetadata());
+                if (outcome.equals("commit")) {
+                    producer.commitTransaction();
+                    unsent.remove();
+                } else {
+                    producer.abortTransaction();
+                }
+                System.out.println("ended");
             }
         }
     }

@@ -1,81 +1,119 @@
 //! Unchanged Kafka clients against a real server. `tests/clients` has a small program for each.
 
+mod frameworks;
+mod groups;
 mod program;
-mod scenarios;
+mod tools;
+mod transactions;
 
-use daybook_tests::{Process, Server};
+use daybook_tests::{Process, Server, wait_until};
 
-use self::program::{Program, Rebalancing};
+use self::groups::{
+    follows_a_coordinator_that_is_killed, follows_a_coordinator_that_is_killed_during_a_rebalance,
+    rebalances_cooperatively, rebalances_eagerly, restarts_as_a_static_member_without_a_rebalance,
+};
+use self::program::Program;
+use self::transactions::copies_records_in_transactions;
 
-/// The tests that every client takes.
+/// A module with a test for each scenario that the client takes.
 macro_rules! suite {
-    ($client:ident, $program:expr, $needs:literal) => {
+    ($client:ident, $program:ident, [$($scenario:ident),+ $(,)?]) => {
         mod $client {
-            use super::*;
-
-            #[test]
-            #[ignore = $needs]
-            fn produces_and_consumes_in_a_group_that_rebalances_eagerly() {
-                scenarios::members_come_and_go($program, Rebalancing::Eager);
-            }
-
-            #[test]
-            #[ignore = $needs]
-            fn produces_and_consumes_in_a_group_that_rebalances_cooperatively() {
-                scenarios::members_come_and_go($program, Rebalancing::Cooperative);
-            }
+            $(
+                #[test]
+                #[ignore = "needs what tests/run installs"]
+                fn $scenario() {
+                    super::$scenario(super::Program::$program);
+                }
+            )+
         }
     };
 }
 
-suite!(librdkafka, Program::Librdkafka, "needs confluent-kafka");
-suite!(kcat, Program::Kcat, "needs kcat");
-suite!(kafka_python, Program::KafkaPython, "needs kafka-python");
-suite!(java, Program::Java, "needs Kafka's Java client");
-
-#[test]
-#[ignore = "needs confluent-kafka"]
-fn a_static_member_of_librdkafka_restarts_without_a_rebalance() {
-    scenarios::a_static_member_restarts(Program::Librdkafka);
-}
-
-#[test]
-#[ignore = "needs kafka-python"]
-fn a_static_member_of_kafka_python_restarts_without_a_rebalance() {
-    scenarios::a_static_member_restarts(Program::KafkaPython);
-}
-
-#[test]
-#[ignore = "needs Kafka's Java client"]
-fn a_static_member_of_java_restarts_without_a_rebalance() {
-    scenarios::a_static_member_restarts(Program::Java);
-}
-
-#[test]
-#[ignore = "needs etcd and confluent-kafka"]
-fn librdkafka_follows_a_coordinator_that_is_killed() {
-    scenarios::the_coordinator_is_killed(Program::Librdkafka);
-}
-
-#[test]
-#[ignore = "needs etcd and Kafka's Java client"]
-fn java_follows_a_coordinator_that_is_killed() {
-    scenarios::the_coordinator_is_killed(Program::Java);
-}
-
-#[test]
-#[ignore = "needs confluent-kafka"]
-fn a_transactional_producer_fails_for_good_and_the_log_says_why() {
-    let server = Server::standalone(&[]);
-    let mut client = Process::spawn(Program::Librdkafka.command().args(["transact", &server.address().to_string()]));
-    assert_eq!(client.wait_for_line(|_| true), "TRANSACTIONAL_ID_AUTHORIZATION_FAILED");
-    assert_eq!(server.log().matches("no transactions").count(), 1);
-}
+suite!(
+    franz_go,
+    FranzGo,
+    [
+        rebalances_eagerly,
+        rebalances_cooperatively,
+        copies_records_in_transactions
+    ]
+);
+suite!(kafka_go, KafkaGo, [rebalances_eagerly]);
+suite!(
+    kafkajs,
+    KafkaJs,
+    [rebalances_eagerly, copies_records_in_transactions]
+);
+suite!(kcat, Kcat, [rebalances_eagerly, rebalances_cooperatively]);
+suite!(
+    sarama,
+    Sarama,
+    [rebalances_eagerly, copies_records_in_transactions]
+);
+suite!(sarama_for_kafka_1_0, SaramaForKafka1, [rebalances_eagerly]);
+suite!(
+    sarama_for_the_newest_kafka,
+    SaramaForTheNewestKafka,
+    [rebalances_eagerly, copies_records_in_transactions]
+);
+suite!(
+    kafka_python,
+    KafkaPython,
+    [
+        rebalances_eagerly,
+        rebalances_cooperatively,
+        restarts_as_a_static_member_without_a_rebalance,
+        copies_records_in_transactions,
+    ]
+);
+suite!(
+    librdkafka,
+    Librdkafka,
+    [
+        rebalances_eagerly,
+        rebalances_cooperatively,
+        restarts_as_a_static_member_without_a_rebalance,
+        follows_a_coordinator_that_is_killed,
+        follows_a_coordinator_that_is_killed_during_a_rebalance,
+        copies_records_in_transactions,
+    ]
+);
+// Its transactions have a test of their own, which also looks at its requests.
+suite!(
+    java,
+    Java,
+    [
+        rebalances_eagerly,
+        rebalances_cooperatively,
+        restarts_as_a_static_member_without_a_rebalance,
+        follows_a_coordinator_that_is_killed,
+        follows_a_coordinator_that_is_killed_during_a_rebalance,
+    ]
+);
 
 #[test]
 #[ignore = "needs kafka-python"]
 fn kafka_python_infers_the_release_whose_versions_are_served() {
     let server = Server::standalone(&[]);
-    let mut client = Process::spawn(Program::KafkaPython.command().args(["release", &server.address().to_string()]));
+    let mut client = Process::spawn(
+        Program::KafkaPython
+            .command()
+            .args(["release", &server.address().to_string()]),
+    );
     assert_eq!(client.wait_for_line(|_| true), "4.1");
+}
+
+#[test]
+#[ignore = "needs sarama"]
+fn a_producer_of_an_older_message_format_fails_and_the_log_says_why() {
+    let server = Server::standalone(&["--topic=old:1"]);
+    let mut producer =
+        Program::SaramaForKafka0.run(&["produce", &server.address().to_string(), "old"]);
+    producer.tell("gzip key value\n");
+    assert!(!producer.process().wait().success());
+    wait_until("the reason in the log", || {
+        server.log().contains("version 2 of Produce")
+    });
+    assert!(server.client().values("old", 0).is_empty());
 }
