@@ -25,46 +25,26 @@ struct Stage {
 impl Stage {
     fn new(program: Program, name: &str, brokers: &[Server]) -> Self {
         let name = format!("{program:?}-{name}");
-        let bootstrap = brokers
-            .iter()
-            .map(|broker| broker.address().to_string())
-            .collect::<Vec<_>>()
-            .join(",");
+        let bootstrap = brokers.iter().map(|broker| broker.address().to_string()).collect::<Vec<_>>().join(",");
         let client = Client::new(brokers.iter().map(Server::address).collect());
         client.create_topic(&name, PARTITIONS as i32, -1, &[]);
         let producer = program.run(&["produce", &bootstrap, &name]);
         let group = Group::new(brokers[0].address(), &name);
-        Self {
-            program,
-            name,
-            bootstrap,
-            client,
-            group,
-            producer,
-            produced: Vec::new(),
-        }
+        Self { program, name, bootstrap, client, group, producer, produced: Vec::new() }
     }
 
     fn consumer(&self, rebalancing: Rebalancing, instance: Option<&str>) -> Running {
         let rebalancing = format!("{rebalancing:?}").to_lowercase();
-        let arguments = [
-            "consume",
-            &self.bootstrap,
-            &self.name,
-            &self.name,
-            &rebalancing,
-        ];
-        self.program
-            .run(&[&arguments, instance.as_slice()].concat())
+        let arguments = ["consume", &self.bootstrap, &self.name, &self.name, &rebalancing];
+        self.program.run(&[&arguments, instance.as_slice()].concat())
     }
 
     /// Produces a round of records with every codec. Each value shrinks, or a client might not compress it.
     #[track_caller]
     fn produce(&mut self) -> Vec<String> {
         let numbered = (self.produced.len()..).zip(self.program.codecs().repeat(RECORDS_PER_CODEC));
-        let round: Vec<_> = numbered
-            .map(|(n, codec)| format!("{codec} key-{n} value-{n}{}", ".".repeat(300)))
-            .collect();
+        let round: Vec<_> =
+            numbered.map(|(n, codec)| format!("{codec} key-{n} value-{n}{}", ".".repeat(300))).collect();
         self.producer.produce(&round);
         self.produced.extend_from_slice(&round);
         round
@@ -75,24 +55,15 @@ impl Stage {
     fn await_commits(&self) {
         eventually("every record to be committed", || {
             let offsets = self.group.offsets();
-            let committed = offsets
-                .iter()
-                .map(|(_, offset)| *offset as usize)
-                .sum::<usize>();
-            (committed >= self.produced.len())
-                .then_some(())
-                .ok_or(offsets)
+            let committed = offsets.iter().map(|(_, offset)| *offset as usize).sum::<usize>();
+            (committed >= self.produced.len()).then_some(()).ok_or(offsets)
         });
     }
 
     #[track_caller]
     fn kill_the_coordinator(&mut self, cluster: &mut Cluster) {
         let (coordinator, _) = self.group.coordinator();
-        let survivor = cluster
-            .brokers
-            .iter()
-            .find(|broker| broker.broker_id() != coordinator)
-            .unwrap();
+        let survivor = cluster.brokers.iter().find(|broker| broker.broker_id() != coordinator).unwrap();
         self.group.bootstrap = survivor.address();
         cluster.broker_with_id(coordinator).kill();
     }
@@ -100,40 +71,25 @@ impl Stage {
     /// For a group with `group.protocol=consumer`.
     #[track_caller]
     fn await_state(&self, state: &str, members: usize) {
-        let request =
-            ConsumerGroupDescribeRequest::default().with_group_ids(vec![self.group.id.clone()]);
-        eventually(
-            &format!("a group that is {state} with {members} members"),
-            || {
-                let group = self.group.connect().call(&request, 1).groups.remove(0);
-                let found = (group.group_state.to_string(), group.members.len());
-                (found == (state.into(), members))
-                    .then_some(())
-                    .ok_or(found)
-            },
-        );
+        let request = ConsumerGroupDescribeRequest::default().with_group_ids(vec![self.group.id.clone()]);
+        eventually(&format!("a group that is {state} with {members} members"), || {
+            let group = self.group.connect().call(&request, 1).groups.remove(0);
+            let found = (group.group_state.to_string(), group.members.len());
+            (found == (state.into(), members)).then_some(()).ok_or(found)
+        });
     }
 
     /// Every batch is numbered if the client can do that, and has the codec that its records' header names.
     #[track_caller]
     fn assert_stored_as_asked(&self) {
         let mut codecs = BTreeSet::new();
-        for batch in (0..PARTITIONS)
-            .flat_map(|index| self.client.fetch(&self.name, index as i32, 0).unwrap())
-        {
-            assert_eq!(
-                batch.producer_id() >= 0 && batch.base_sequence() >= 0,
-                self.program.is_idempotent()
-            );
+        for batch in (0..PARTITIONS).flat_map(|index| self.client.fetch(&self.name, index as i32, 0).unwrap()) {
+            assert_eq!(batch.producer_id() >= 0 && batch.base_sequence() >= 0, self.program.is_idempotent());
             let codec = format!("{:?}", batch.codec().unwrap()).to_lowercase();
             for record in batch.records().unwrap().iter() {
                 let record = record.unwrap();
                 let headers: Vec<_> = record.headers().map(|header| header.value).collect();
-                assert_eq!(
-                    headers,
-                    [Some(codec.as_bytes())],
-                    "a batch arrived with the codec {codec}"
-                );
+                assert_eq!(headers, [Some(codec.as_bytes())], "a batch arrived with the codec {codec}");
             }
             codecs.insert(codec);
         }
@@ -145,15 +101,9 @@ impl Stage {
 #[track_caller]
 fn await_even_shares(consumers: &mut [&mut Running]) {
     eventually("even shares", || {
-        let shares: Vec<_> = consumers
-            .iter_mut()
-            .map(|consumer| consumer.partitions().0)
-            .collect();
+        let shares: Vec<_> = consumers.iter_mut().map(|consumer| consumer.partitions().0).collect();
         let all: BTreeSet<_> = shares.iter().flatten().collect();
-        let even = all.len() == PARTITIONS
-            && shares
-                .iter()
-                .all(|share| share.len() == PARTITIONS / shares.len());
+        let even = all.len() == PARTITIONS && shares.iter().all(|share| share.len() == PARTITIONS / shares.len());
         if even { Ok(()) } else { Err(shares.clone()) }
     });
 }
@@ -162,25 +112,13 @@ fn await_even_shares(consumers: &mut [&mut Running]) {
 #[track_caller]
 pub(super) fn assert_read(consumers: &mut [&mut Running], expected: &[String]) {
     let mut read = eventually("the records to be printed", || {
-        let read: Vec<_> = consumers
-            .iter_mut()
-            .flat_map(|consumer| consumer.records())
-            .collect();
-        if read.len() >= expected.len() {
-            Ok(read)
-        } else {
-            Err(read.len())
-        }
+        let read: Vec<_> = consumers.iter_mut().flat_map(|consumer| consumer.records()).collect();
+        if read.len() >= expected.len() { Ok(read) } else { Err(read.len()) }
     });
     let mut expected = expected.to_vec();
     read.sort();
     expected.sort();
-    assert!(
-        read == expected,
-        "{} records were read, and they are not the {} expected",
-        read.len(),
-        expected.len()
-    );
+    assert!(read == expected, "{} records were read, and they are not the {} expected", read.len(), expected.len());
 }
 
 pub(super) fn rebalances_eagerly(program: Program) {
@@ -204,10 +142,7 @@ fn members_come_and_go(program: Program, rebalancing: Rebalancing) {
     await_even_shares(&mut [&mut first, &mut second]);
     let revoked = first.partitions().1 - revoked_before;
     match rebalancing {
-        Rebalancing::Eager => assert!(
-            revoked >= PARTITIONS,
-            "it gave up only {revoked} partitions"
-        ),
+        Rebalancing::Eager => assert!(revoked >= PARTITIONS, "it gave up only {revoked} partitions"),
         Rebalancing::Cooperative | Rebalancing::Consumer => {
             assert_eq!(revoked, PARTITIONS / 2, "only what moves")
         }
@@ -252,15 +187,8 @@ pub(super) fn restarts_as_a_static_member_without_a_rebalance(program: Program) 
     let mut restarted = stage.consumer(Rebalancing::Eager, Some("one"));
     await_even_shares(&mut [&mut restarted, &mut bystander]);
     stage.await_commits();
-    assert_read(
-        &mut [&mut leader, &mut restarted, &mut bystander],
-        &stage.produced,
-    );
-    assert_eq!(
-        bystander.partitions(),
-        before,
-        "the other member noticed the restart"
-    );
+    assert_read(&mut [&mut leader, &mut restarted, &mut bystander], &stage.produced);
+    assert_eq!(bystander.partitions(), before, "the other member noticed the restart");
 }
 
 pub(super) fn follows_a_coordinator_that_is_killed(program: Program) {
@@ -299,18 +227,11 @@ pub(super) fn follows_a_coordinator_that_is_killed_during_a_rebalance(program: P
     stage.await_state("Reconciling", 2);
     stage.kill_the_coordinator(&mut cluster);
     stage.await_state("Reconciling", 2);
-    assert!(
-        second.partitions().0.is_empty(),
-        "it was given what another still holds"
-    );
+    assert!(second.partitions().0.is_empty(), "it was given what another still holds");
 
     first.process().signal(Signal::CONT);
     await_even_shares(&mut [&mut first, &mut second]);
-    assert_eq!(
-        first.partitions().1,
-        PARTITIONS / 2,
-        "it gives up only what moves"
-    );
+    assert_eq!(first.partitions().1, PARTITIONS / 2, "it gives up only what moves");
     stage.produce();
     stage.await_commits();
     assert_read(&mut [&mut first, &mut second], &stage.produced);

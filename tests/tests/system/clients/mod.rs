@@ -30,33 +30,13 @@ macro_rules! suite {
     };
 }
 
-suite!(
-    franz_go,
-    FranzGo,
-    [
-        rebalances_eagerly,
-        rebalances_cooperatively,
-        copies_records_in_transactions
-    ]
-);
+suite!(franz_go, FranzGo, [rebalances_eagerly, rebalances_cooperatively, copies_records_in_transactions]);
 suite!(kafka_go, KafkaGo, [rebalances_eagerly]);
-suite!(
-    kafkajs,
-    KafkaJs,
-    [rebalances_eagerly, copies_records_in_transactions]
-);
+suite!(kafkajs, KafkaJs, [rebalances_eagerly, copies_records_in_transactions]);
 suite!(kcat, Kcat, [rebalances_eagerly, rebalances_cooperatively]);
-suite!(
-    sarama,
-    Sarama,
-    [rebalances_eagerly, copies_records_in_transactions]
-);
+suite!(sarama, Sarama, [rebalances_eagerly, copies_records_in_transactions]);
 suite!(sarama_for_kafka_1_0, SaramaForKafka1, [rebalances_eagerly]);
-suite!(
-    sarama_for_the_newest_kafka,
-    SaramaForTheNewestKafka,
-    [rebalances_eagerly, copies_records_in_transactions]
-);
+suite!(sarama_for_the_newest_kafka, SaramaForTheNewestKafka, [rebalances_eagerly, copies_records_in_transactions]);
 suite!(
     kafka_python,
     KafkaPython,
@@ -96,11 +76,7 @@ suite!(
 #[ignore = "needs kafka-python"]
 fn kafka_python_infers_the_release_whose_versions_are_served() {
     let server = Server::standalone(&[]);
-    let mut client = Process::spawn(
-        Program::KafkaPython
-            .command()
-            .args(["release", &server.address().to_string()]),
-    );
+    let mut client = Process::spawn(Program::KafkaPython.command().args(["release", &server.address().to_string()]));
     assert_eq!(client.wait_for_line(|_| true), "4.1");
 }
 
@@ -108,12 +84,9 @@ fn kafka_python_infers_the_release_whose_versions_are_served() {
 #[ignore = "needs sarama"]
 fn a_producer_of_an_older_message_format_fails_and_the_log_says_why() {
     let server = Server::standalone(&["--topic=old:1"]);
-    let mut producer =
-        Program::SaramaForKafka0.run(&["produce", &server.address().to_string(), "old"]);
+    let mut producer = Program::SaramaForKafka0.run(&["produce", &server.address().to_string(), "old"]);
     producer.tell("gzip key value\n");
     assert!(!producer.process().wait().success());
-    wait_until("the reason in the log", || {
-        server.log().contains("version 2 of Produce")
-    });
+    wait_until("the reason in the log", || server.log().contains("version 2 of Produce"));
     assert!(server.client().values("old", 0).is_empty());
 }

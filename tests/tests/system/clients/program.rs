@@ -56,10 +56,7 @@ impl Program {
     }
 
     pub(super) fn is_idempotent(self) -> bool {
-        !matches!(
-            self,
-            Self::KafkaGo | Self::SaramaForKafka1 | Self::SaramaForKafka0
-        )
+        !matches!(self, Self::KafkaGo | Self::SaramaForKafka1 | Self::SaramaForKafka0)
     }
 
     pub(super) fn run(self, arguments: &[&str]) -> Running {
@@ -88,10 +85,7 @@ pub(super) struct Running {
 impl Running {
     pub(super) fn start(command: &mut Command) -> Self {
         let (reader, input) = io::pipe().unwrap();
-        Self {
-            process: Process::spawn_reading(command, reader),
-            input: Some(input),
-        }
+        Self { process: Process::spawn_reading(command, reader), input: Some(input) }
     }
 
     pub(super) fn process(&mut self) -> &mut Process {
@@ -108,9 +102,7 @@ impl Running {
     pub(super) fn ask(&mut self, line: &str, answer: &str) -> String {
         let (answers, printed) = (self.lines(answer).len(), self.process.stdout().len());
         self.tell(line);
-        wait_until(&format!("the client to print {answer:?}"), || {
-            self.lines(answer).len() > answers
-        });
+        wait_until(&format!("the client to print {answer:?}"), || self.lines(answer).len() > answers);
         self.process.stdout().split_off(printed)
     }
 
@@ -134,11 +126,7 @@ impl Running {
             let mut words = line.split(' ');
             match words.next() {
                 Some("assigned") => held.extend(words.map(|word| word.parse::<i32>().unwrap())),
-                Some("revoked") => {
-                    revoked += words
-                        .filter(|word| held.remove(&word.parse().unwrap()))
-                        .count()
-                }
+                Some("revoked") => revoked += words.filter(|word| held.remove(&word.parse().unwrap())).count(),
                 _ => {}
             }
         }
@@ -155,17 +143,9 @@ impl Running {
     /// The rest of each whole line that starts with `prefix`.
     #[track_caller]
     fn lines(&mut self, prefix: &str) -> Vec<String> {
-        assert!(
-            self.input.is_none() || self.process.status().is_none(),
-            "the client ended early"
-        );
+        assert!(self.input.is_none() || self.process.status().is_none(), "the client ended early");
         let output = self.process.stdout();
-        let whole = output
-            .split_inclusive('\n')
-            .filter_map(|line| line.strip_suffix('\n'));
-        whole
-            .filter_map(|line| line.strip_prefix(prefix))
-            .map(Into::into)
-            .collect()
+        let whole = output.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+        whole.filter_map(|line| line.strip_prefix(prefix)).map(Into::into).collect()
     }
 }

@@ -19,24 +19,11 @@ pub(super) fn copies_records_in_transactions(program: Program) {
 #[ignore = "needs Kafka's Java client"]
 fn java_copies_records_with_the_second_version_of_transactions() {
     let log_requests = "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.clients.NetworkClient=debug";
-    let log = copy_and_read_back(
-        Program::Java,
-        Program::Java
-            .command()
-            .env("JDK_JAVA_OPTIONS", log_requests),
-    );
-    let sent = |request: &str| {
-        log.matches(&format!(
-            "request with header RequestHeader(apiKey={request}"
-        ))
-        .count()
-    };
+    let log = copy_and_read_back(Program::Java, Program::Java.command().env("JDK_JAVA_OPTIONS", log_requests));
+    let sent = |request: &str| log.matches(&format!("request with header RequestHeader(apiKey={request}")).count();
     assert!(sent("END_TXN, apiVersion=5,") >= OUTCOMES.len(), "{log}");
     assert_eq!(sent("END_TXN, apiVersion=5,"), sent("END_TXN,"));
-    assert_eq!(
-        sent("ADD_PARTITIONS_TO_TXN,") + sent("ADD_OFFSETS_TO_TXN,"),
-        0
-    );
+    assert_eq!(sent("ADD_PARTITIONS_TO_TXN,") + sent("ADD_OFFSETS_TO_TXN,"), 0);
 }
 
 /// Gives the log of the program that copied.
@@ -47,14 +34,9 @@ fn copy_and_read_back(program: Program, copier: &mut Command) -> String {
         "--set=offsets.topic.num.partitions=2",
         "--set=transaction.state.log.num.partitions=2",
     ]);
-    let (bootstrap, group) = (
-        server.address().to_string(),
-        Group::new(server.address(), "copier"),
-    );
+    let (bootstrap, group) = (server.address().to_string(), Group::new(server.address(), "copier"));
     let records = ["gzip a first", "gzip b second", "gzip c third"].map(String::from);
-    Program::Librdkafka
-        .run(&["produce", &bootstrap, "from"])
-        .produce(&records);
+    Program::Librdkafka.run(&["produce", &bootstrap, "from"]).produce(&records);
 
     let mut copier = Running::start(copier.args(["transact", &bootstrap, "from", "to", "copier"]));
     let mut reader = program.run(&["consume", &bootstrap, "to", "reader", "eager"]);
@@ -62,31 +44,18 @@ fn copy_and_read_back(program: Program, copier: &mut Command) -> String {
     for outcome in OUTCOMES {
         copier.ask(outcome, "ended");
         committed += i64::from(outcome == "commit");
-        assert_eq!(
-            stable_offset(&group),
-            committed,
-            "after the outcome {outcome}"
-        );
+        assert_eq!(stable_offset(&group), committed, "after the outcome {outcome}");
     }
     copier.stop();
 
-    eventually("the last record", || {
-        Some(reader.records())
-            .filter(|read| read.contains(&records[2]))
-            .ok_or("unread")
-    });
+    eventually("the last record", || Some(reader.records()).filter(|read| read.contains(&records[2])).ok_or("unread"));
     reader.stop();
     assert_read(&mut [&mut reader], &records);
 
     // The aborted records were really written, so the reader has really passed over them.
     let batches = server.client().fetch("to", 0, 0).unwrap();
     let written = batches.iter().filter(|batch| !batch.is_control());
-    assert_eq!(
-        written
-            .map(|batch| batch.is_transactional())
-            .collect::<Vec<_>>(),
-        [true; OUTCOMES.len()]
-    );
+    assert_eq!(written.map(|batch| batch.is_transactional()).collect::<Vec<_>>(), [true; OUTCOMES.len()]);
     copier.process().stderr()
 }
 
@@ -94,15 +63,8 @@ fn copy_and_read_back(program: Program, copier: &mut Command) -> String {
 #[track_caller]
 fn stable_offset(group: &Group) -> i64 {
     eventually("the transaction's end to reach the group", || {
-        let response = group
-            .connect()
-            .call(&group.fetch_all().with_require_stable(true), 7);
-        match response
-            .topics
-            .iter()
-            .flat_map(|topic| &topic.partitions)
-            .next()
-        {
+        let response = group.connect().call(&group.fetch_all().with_require_stable(true), 7);
+        match response.topics.iter().flat_map(|topic| &topic.partitions).next() {
             Some(partition) if partition.error_code != 0 => Err(partition.error_code),
             found => Ok(found.map_or(0, |partition| partition.committed_offset.max(0))),
         }

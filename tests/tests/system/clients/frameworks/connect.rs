@@ -32,27 +32,20 @@ struct Worker {
 impl Worker {
     #[track_caller]
     fn start(settings: &Path) -> Self {
-        let process = Process::spawn(
-            java("connect", "org.apache.kafka.connect.cli.ConnectDistributed").arg(settings),
-        );
+        let process = Process::spawn(java("connect", "org.apache.kafka.connect.cli.ConnectDistributed").arg(settings));
         let address = at_length("the worker's address", || {
             let log = process.stderr();
-            let rest = log
-                .split_once("REST server listening at http://")
-                .and_then(|(_, rest)| rest.split_once('/'));
-            rest.map(|(address, _)| address.to_owned())
-                .ok_or("it has not logged one")
+            let rest = log.split_once("REST server listening at http://").and_then(|(_, rest)| rest.split_once('/'));
+            rest.map(|(address, _)| address.to_owned()).ok_or("it has not logged one")
         });
         Self { process, address }
     }
 
     #[track_caller]
     fn call(&self, method: &str, path: &str, body: &str) -> Value {
-        at_length(&format!("{method} {path}"), || {
-            match try_http(&self.address, method, path, body, PATIENCE) {
-                Ok((200..300, answer)) => Ok(serde_json::from_str(&answer).unwrap()),
-                failure => Err(failure),
-            }
+        at_length(&format!("{method} {path}"), || match try_http(&self.address, method, path, body, PATIENCE) {
+            Ok((200..300, answer)) => Ok(serde_json::from_str(&answer).unwrap()),
+            failure => Err(failure),
         })
     }
 
@@ -61,9 +54,7 @@ impl Worker {
         at_length(&format!("the task of {connector} to run"), || {
             let status = self.call("GET", &format!("/connectors/{connector}/status"), "");
             let task = &status["tasks"][0];
-            (task["state"] == "RUNNING" && task["worker_id"] == self.address.as_str())
-                .then_some(())
-                .ok_or(status)
+            (task["state"] == "RUNNING" && task["worker_id"] == self.address.as_str()).then_some(()).ok_or(status)
         });
     }
 }
@@ -73,29 +64,16 @@ impl Worker {
 fn a_second_worker_goes_on_where_the_first_stopped() {
     let (cluster, folder) = (cluster(), tempfile::tempdir().unwrap());
     let bootstrap = cluster.bootstrap();
-    let [settings, source, sink] =
-        ["worker.properties", "source", "sink"].map(|name| folder.path().join(name));
-    fs::write(
-        &settings,
-        format!("bootstrap.servers={bootstrap}{SETTINGS}"),
-    )
-    .unwrap();
+    let [settings, source, sink] = ["worker.properties", "source", "sink"].map(|name| folder.path().join(name));
+    fs::write(&settings, format!("bootstrap.servers={bootstrap}{SETTINGS}")).unwrap();
     let lines = |numbers: Range<i32>| numbers.map(|n| format!("line-{n}\n")).collect::<String>();
     let mut input = File::create(&source).unwrap();
     let mut carry = |numbers: Range<i32>| {
         input.write_all(lines(numbers.clone()).as_bytes()).unwrap();
-        await_exactly(
-            &bootstrap,
-            "lines",
-            &(0..numbers.end)
-                .map(|n| format!(" line-{n}"))
-                .collect::<Vec<_>>(),
-        );
+        await_exactly(&bootstrap, "lines", &(0..numbers.end).map(|n| format!(" line-{n}")).collect::<Vec<_>>());
         at_length("the lines to reach the sink", || {
             let written = fs::read_to_string(&sink).unwrap_or_default();
-            (written == lines(0..numbers.end))
-                .then_some(())
-                .ok_or(written)
+            (written == lines(0..numbers.end)).then_some(()).ok_or(written)
         });
     };
 

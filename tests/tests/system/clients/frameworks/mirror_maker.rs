@@ -6,9 +6,7 @@ use std::ops::Range;
 
 use daybook_tests::{Client, Connection, Kafka, Process, java, repository};
 use daybook_wire::messages::describe_configs_request::DescribeConfigsResource;
-use daybook_wire::messages::incremental_alter_configs_request::{
-    AlterConfigsResource, AlterableConfig,
-};
+use daybook_wire::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
 use daybook_wire::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 
 use super::{at_length, await_exactly, cluster, write};
@@ -23,44 +21,19 @@ fn orders(numbers: Range<i64>) -> Vec<String> {
 
 #[track_caller]
 fn set(broker: SocketAddr, key: &str, value: &str) {
-    let setting = AlterableConfig::default()
-        .with_name(text(key))
-        .with_value(Some(text(value)));
-    let topic = AlterConfigsResource::default()
-        .with_resource_type(TOPIC_RESOURCE)
-        .with_resource_name(text(TOPIC));
-    let request = IncrementalAlterConfigsRequest::default()
-        .with_resources(vec![topic.with_configs(vec![setting])]);
-    assert_eq!(
-        outcome(
-            Connection::open(broker)
-                .unwrap()
-                .call(&request, 1)
-                .responses[0]
-                .error_code
-        ),
-        Ok(())
-    );
+    let setting = AlterableConfig::default().with_name(text(key)).with_value(Some(text(value)));
+    let topic = AlterConfigsResource::default().with_resource_type(TOPIC_RESOURCE).with_resource_name(text(TOPIC));
+    let request = IncrementalAlterConfigsRequest::default().with_resources(vec![topic.with_configs(vec![setting])]);
+    assert_eq!(outcome(Connection::open(broker).unwrap().call(&request, 1).responses[0].error_code), Ok(()));
 }
 
 #[track_caller]
 fn await_setting(broker: SocketAddr, key: &str, value: &str) {
-    let topic = DescribeConfigsResource::default()
-        .with_resource_type(TOPIC_RESOURCE)
-        .with_resource_name(text(TOPIC));
-    let request =
-        DescribeConfigsRequest::default().with_resources(vec![topic.with_configuration_keys(None)]);
+    let topic = DescribeConfigsResource::default().with_resource_type(TOPIC_RESOURCE).with_resource_name(text(TOPIC));
+    let request = DescribeConfigsRequest::default().with_resources(vec![topic.with_configuration_keys(None)]);
     at_length(&format!("{key}={value} to arrive"), || {
-        let settings = Connection::open(broker)
-            .unwrap()
-            .call(&request, 4)
-            .results
-            .remove(0)
-            .configs;
-        let found = settings
-            .into_iter()
-            .find(|setting| setting.name.as_str() == key)
-            .and_then(|setting| setting.value);
+        let settings = Connection::open(broker).unwrap().call(&request, 4).results.remove(0).configs;
+        let found = settings.into_iter().find(|setting| setting.name.as_str() == key).and_then(|setting| setting.value);
         (found == Some(text(value))).then_some(()).ok_or(found)
     });
 }
@@ -69,32 +42,14 @@ fn await_setting(broker: SocketAddr, key: &str, value: &str) {
 #[ignore = "needs etcd, kcat, Kafka and MirrorMaker"]
 fn records_settings_and_offsets_arrive_from_kafka() {
     let (kafka, cluster, folder) = (Kafka::start(&[]), cluster(), tempfile::tempdir().unwrap());
-    let (source, target, broker) = (
-        kafka.address().to_string(),
-        cluster.bootstrap(),
-        cluster.brokers[0].address(),
-    );
-    Client::new(vec![kafka.address()]).create_topic(
-        TOPIC,
-        1,
-        1,
-        &[("max.message.bytes", "2000000")],
-    );
+    let (source, target, broker) = (kafka.address().to_string(), cluster.bootstrap(), cluster.brokers[0].address());
+    Client::new(vec![kafka.address()]).create_topic(TOPIC, 1, 1, &[("max.message.bytes", "2000000")]);
     write(&source, TOPIC, &orders(0..100));
 
-    let example =
-        fs::read_to_string(repository().join("examples/mirror-maker.properties")).unwrap();
+    let example = fs::read_to_string(repository().join("examples/mirror-maker.properties")).unwrap();
     let settings = folder.path().join("mirror-maker.properties");
-    fs::write(
-        &settings,
-        example
-            .replace("kafka:9092", &source)
-            .replace("daybook:9092", &target),
-    )
-    .unwrap();
-    let _mirror = Process::spawn(
-        java("connect", "org.apache.kafka.connect.mirror.MirrorMaker").arg(&settings),
-    );
+    fs::write(&settings, example.replace("kafka:9092", &source).replace("daybook:9092", &target)).unwrap();
+    let _mirror = Process::spawn(java("connect", "org.apache.kafka.connect.mirror.MirrorMaker").arg(&settings));
 
     await_exactly(&target, TOPIC, &orders(0..100));
     await_setting(broker, "max.message.bytes", "2000000");
@@ -106,20 +61,11 @@ fn records_settings_and_offsets_arrive_from_kafka() {
     // The group has read everything in Kafka. Markers take up offsets in Daybook, so its offset there is another.
     let group = Group::new(kafka.address(), "billing");
     let committed = group.connect().call(&group.commit(TOPIC, &[(0, 200)]), 8);
-    assert_eq!(
-        outcome(committed.topics[0].partitions[0].error_code),
-        Ok(())
-    );
+    assert_eq!(outcome(committed.topics[0].partitions[0].error_code), Ok(()));
     let batches = cluster.client().fetch(TOPIC, 0, 0).unwrap();
-    let after_the_last = batches
-        .iter()
-        .rfind(|batch| !batch.is_control())
-        .unwrap()
-        .next_offset();
+    let after_the_last = batches.iter().rfind(|batch| !batch.is_control()).unwrap().next_offset();
     at_length("the group's offset to arrive", || {
         let offsets = Group::new(broker, "billing").offsets();
-        (offsets == [(0, after_the_last)])
-            .then_some(())
-            .ok_or(offsets)
+        (offsets == [(0, after_the_last)]).then_some(()).ok_or(offsets)
     });
 }

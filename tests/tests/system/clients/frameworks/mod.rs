@@ -18,22 +18,13 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 /// A cluster whose cleaner soon gets to any compacted topic, so that a restart reads what compaction has left.
 fn cluster() -> Cluster {
-    Cluster::start(
-        3,
-        3,
-        &[
-            "--set=log.cleaner.backoff.ms=500",
-            "--set=log.cleaner.max.compaction.lag.ms=2000",
-        ],
-    )
+    Cluster::start(3, 3, &["--set=log.cleaner.backoff.ms=500", "--set=log.cleaner.max.compaction.lag.ms=2000"])
 }
 
 #[track_caller]
 fn at_length<T, E: Debug>(what: &str, mut attempt: impl FnMut() -> Result<T, E>) -> T {
     // An attempt often starts a process, and the frameworks need the CPU more.
-    eventually_within(PATIENCE, what, || {
-        attempt().inspect_err(|_| std::thread::sleep(Duration::from_millis(500)))
-    })
+    eventually_within(PATIENCE, what, || attempt().inspect_err(|_| std::thread::sleep(Duration::from_millis(500))))
 }
 
 fn kcat(bootstrap: &str, topic: &str) -> Command {
@@ -54,11 +45,7 @@ fn write(bootstrap: &str, topic: &str, records: &[String]) {
 /// The committed records as lines of `KEY VALUE`, in order within each partition. None if there is no such topic.
 #[track_caller]
 fn read(bootstrap: &str, topic: &str) -> Vec<String> {
-    let mut consumer = Process::spawn(kcat(bootstrap, topic).args([
-        "-C",
-        "-e",
-        "-Xisolation.level=read_committed",
-    ]));
+    let mut consumer = Process::spawn(kcat(bootstrap, topic).args(["-C", "-e", "-Xisolation.level=read_committed"]));
     consumer.wait();
     consumer.stdout().lines().map(Into::into).collect()
 }
@@ -68,11 +55,7 @@ fn read(bootstrap: &str, topic: &str) -> Vec<String> {
 fn await_exactly(bootstrap: &str, topic: &str, expected: &[String]) {
     let mut found = at_length(&format!("{} records in {topic}", expected.len()), || {
         let found = read(bootstrap, topic);
-        if found.len() >= expected.len() {
-            Ok(found)
-        } else {
-            Err(found.len())
-        }
+        if found.len() >= expected.len() { Ok(found) } else { Err(found.len()) }
     });
     let mut expected = expected.to_vec();
     found.sort();

@@ -10,28 +10,17 @@ fn requests_are_answered(settings: &[&str], answers: usize) {
     let bootstrap = cluster.bootstrap();
     let mut command = java("spring", "shop.WithSpring");
     command.arg(format!("--spring.kafka.bootstrap-servers={bootstrap}"));
-    command
-        .arg("--spring.kafka.consumer.auto-offset-reset=earliest")
-        .args(settings);
+    command.arg("--spring.kafka.consumer.auto-offset-reset=earliest").args(settings);
     let mut application = Process::spawn(&mut command);
     application.wait_for_line(|line| line == "started");
 
     let mut requests: Vec<_> = (0..30).map(|n| format!("{n} request-{n}")).collect();
     requests.insert(15, "99 fail".into());
     write(&bootstrap, "requests", &requests);
-    let mut replies: Vec<_> = requests
-        .iter()
-        .map(|request| request.to_uppercase())
-        .collect();
+    let mut replies: Vec<_> = requests.iter().map(|request| request.to_uppercase()).collect();
     replies.extend(vec!["99 FAIL".to_owned(); answers - 1]);
     await_exactly(&bootstrap, "replies", &replies);
-    assert_eq!(
-        cluster.client().metadata(&["replies"]).topics[0]
-            .partitions
-            .len(),
-        3,
-        "it did not create its topic"
-    );
+    assert_eq!(cluster.client().metadata(&["replies"]).topics[0].partitions.len(), 3, "it did not create its topic");
 }
 
 #[test]

@@ -25,17 +25,8 @@ impl Shop {
         for topic in ["customers", "orders", "payments", "paid", "totals"] {
             cluster.client().create_topic(topic, PARTITIONS, -1, &[]);
         }
-        let shop = Self {
-            bootstrap: cluster.bootstrap(),
-            opening_ms: (now_ms() / MINUTE_MS - 10) * MINUTE_MS,
-        };
-        let customer = |n| {
-            format!(
-                "customer-{n} {},region-{}",
-                shop.opening_ms - 1,
-                n % REGIONS
-            )
-        };
+        let shop = Self { bootstrap: cluster.bootstrap(), opening_ms: (now_ms() / MINUTE_MS - 10) * MINUTE_MS };
+        let customer = |n| format!("customer-{n} {},region-{}", shop.opening_ms - 1, n % REGIONS);
         shop.write("customers", 0..CUSTOMERS, customer);
         shop
     }
@@ -45,60 +36,38 @@ impl Shop {
     }
 
     fn order(&self, orders: Range<i64>) {
-        self.write("orders", orders, |n| {
-            format!("order-{n} {},customer-{}", self.time(n), n % CUSTOMERS)
-        });
+        self.write("orders", orders, |n| format!("order-{n} {},customer-{}", self.time(n), n % CUSTOMERS));
     }
 
     fn pay(&self, orders: Range<i64>) {
-        self.write("payments", orders, |n| {
-            format!("order-{n} {},{n}", self.time(n))
-        });
+        self.write("payments", orders, |n| format!("order-{n} {},{n}", self.time(n)));
     }
 
     fn write(&self, topic: &str, numbers: Range<i64>, record: impl Fn(i64) -> String) {
-        write(
-            &self.bootstrap,
-            topic,
-            &numbers.map(record).collect::<Vec<_>>(),
-        );
+        write(&self.bootstrap, topic, &numbers.map(record).collect::<Vec<_>>());
     }
 
     /// Its state starts out empty, so all of it must come from the changelogs.
     fn application(&self) -> (Process, TempDir) {
         let state = tempfile::tempdir().unwrap();
-        (
-            Process::spawn(
-                java("streams", "WithStreams")
-                    .arg(&self.bootstrap)
-                    .arg(state.path()),
-            ),
-            state,
-        )
+        (Process::spawn(java("streams", "WithStreams").arg(&self.bootstrap).arg(state.path())), state)
     }
 
     /// Waits until each of these orders has been joined once, and counted once.
     #[track_caller]
     fn await_results(&self, orders: Range<i64>) {
-        let paid: Vec<_> = orders
-            .clone()
-            .map(|n| format!("order-{n} customer-{},{n}", n % CUSTOMERS))
-            .collect();
+        let paid: Vec<_> = orders.clone().map(|n| format!("order-{n} customer-{},{n}", n % CUSTOMERS)).collect();
         await_exactly(&self.bootstrap, "paid", &paid);
 
         let mut expected = BTreeMap::new();
         for n in orders {
             let window = self.time(n) / MINUTE_MS * MINUTE_MS;
-            *expected
-                .entry(format!("region-{}@{window}", n % CUSTOMERS % REGIONS))
-                .or_insert(0) += n;
+            *expected.entry(format!("region-{}@{window}", n % CUSTOMERS % REGIONS)).or_insert(0) += n;
         }
         at_length(&format!("the totals {expected:?}"), || {
             let updates = read(&self.bootstrap, "totals");
             let updates = updates.iter().map(|update| update.split_once(' ').unwrap());
-            let latest: BTreeMap<_, i64> = updates
-                .map(|(key, total)| (key.into(), total.parse().unwrap()))
-                .collect();
+            let latest: BTreeMap<_, i64> = updates.map(|(key, total)| (key.into(), total.parse().unwrap())).collect();
             (latest == expected).then_some(()).ok_or(latest)
         });
     }
@@ -118,9 +87,7 @@ fn joins_and_windows_count_each_record_once_across_a_crash() {
     // Some totals were written twice, and 80 seconds lie in two windows.
     at_length("the changelog to be compacted", || {
         let records = read(&shop.bootstrap, TOTALS_CHANGELOG).len();
-        (records == 2 * REGIONS as usize)
-            .then_some(())
-            .ok_or(records)
+        (records == 2 * REGIONS as usize).then_some(()).ok_or(records)
     });
 
     shop.pay(80..200);
@@ -131,17 +98,10 @@ fn joins_and_windows_count_each_record_once_across_a_crash() {
     shop.pay(200..300);
     shop.await_results(0..300);
 
-    at_length(
-        "Streams to delete what it has read from a repartition topic",
-        || {
-            let left = read(&shop.bootstrap, "shop-by-region-repartition").len();
-            (left < 300).then_some(()).ok_or(left)
-        },
-    );
+    at_length("Streams to delete what it has read from a repartition topic", || {
+        let left = read(&shop.bootstrap, "shop-by-region-repartition").len();
+        (left < 300).then_some(()).ok_or(left)
+    });
     second.terminate();
-    assert!(
-        second.stdout().ends_with("NOT_RUNNING\n"),
-        "{}",
-        second.stdout()
-    );
+    assert!(second.stdout().ends_with("NOT_RUNNING\n"), "{}", second.stdout());
 }
