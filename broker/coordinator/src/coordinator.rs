@@ -1,16 +1,18 @@
 //! The groups of one partition of `__consumer_offsets`: finds the group that a request or a deadline concerns.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Instant;
 
 use daybook_wire::ResponseError;
 
-use crate::classic::{Description, JoinRefused, JoinRequest, Summary, SyncRequest};
+use crate::classic::{Description, JoinRefused, JoinRequest, SyncRequest};
 use crate::config::{Config, Now};
+use crate::consumer::{ConsumerDescription, ConsumerHeartbeat, ConsumerResult, Topics};
 use crate::deadlines::Deadlines;
 use crate::ids::{Generation, GroupId, Identity};
-use crate::membership::{Committer, Membership};
-use crate::offsets::{CommitRequest, CommitResult, Offsets};
+use crate::membership::{Membership, Summary};
+use crate::offsets::{GroupOffsets, Producers};
 use crate::outbox::{Held, Outbox, Write};
 use crate::records::MAX_STRING_BYTES;
 use crate::replies::{Replies, Reply, Ticket};
@@ -26,24 +28,36 @@ pub(crate) struct Context<'a> {
 
 pub(crate) struct Group {
     pub(crate) membership: Membership,
-    pub(crate) offsets: Offsets,
+    pub(crate) offsets: GroupOffsets,
 }
 
 /// Made by a [`Loader`](crate::Loader). After each call, take its effects with the `poll_*` methods.
 pub struct Coordinator {
     config: Config,
     rng: fastrand::Rng,
-    groups: BTreeMap<GroupId, Group>,
+    pub(crate) groups: BTreeMap<GroupId, Group>,
+    pub(crate) producers: Producers,
     /// The earliest deadline of each group that has one.
     deadlines: Deadlines<GroupId>,
-    outbox: Outbox,
+    pub(crate) outbox: Outbox,
     replies: Replies,
+    /// The latest that any heartbeat has brought.
+    topics: Arc<Topics>,
 }
 
 impl Coordinator {
     pub(crate) fn new(config: Config, rng: fastrand::Rng) -> Self {
         let outbox = Outbox::new(config.max_write_bytes);
-        Self { config, rng, groups: BTreeMap::new(), deadlines: Deadlines::new(), outbox, replies: Replies::default() }
+        Self {
+            config,
+            rng,
+            groups: BTreeMap::new(),
+            producers: Producers::default(),
+            deadlines: Deadlines::new(),
+            outbox,
+            replies: Replies::default(),
+            topics: Arc::default(),
+        }
     }
 
     /// JoinGroup. The answer comes as a [`Reply::Join`].
@@ -96,35 +110,32 @@ impl Coordinator {
         self.outbox.hold(outcomes)
     }
 
-    /// OffsetCommit. As in Kafka, a group whose name is empty may keep offsets, though nobody can join it.
-    pub fn commit(&mut self, now: Now, commit: &CommitRequest) -> Held<CommitResult> {
-        let outcomes = if commit.group.as_str().len() > MAX_STRING_BYTES {
-            Err(ResponseError::InvalidGroupId)
-        } else if commit.generation.0 >= 0 && !self.groups.contains_key(&commit.group) {
-            Err(ResponseError::GroupIdNotFound)
-        } else {
-            self.check_room().and_then(|()| {
-                self.with_group(now, &commit.group, |group, cx| {
-                    group.membership.accept_commit(cx, &commit.sender, commit.generation, Committer::Current)?;
-                    group.offsets.commit(cx, &commit.group, &commit.offsets)
-                })
-            })
-        };
-        self.outbox.hold(outcomes)
+    /// ConsumerGroupHeartbeat. Even a refusal is held: it may tell of a removal that is not yet in the log.
+    pub fn consumer_heartbeat(
+        &mut self,
+        now: Now,
+        topics: &Arc<Topics>,
+        heartbeat: &ConsumerHeartbeat,
+    ) -> Held<ConsumerResult> {
+        // Requests may overtake each other on their way here, and must not take a group back to older topics.
+        if topics.version > self.topics.version {
+            self.topics = topics.clone();
+        }
+        let topics = self.topics.clone();
+        let result = heartbeat.check(&self.config).and_then(|()| {
+            self.with_group(now, &heartbeat.group, |it, cx| it.membership.consumer_heartbeat(cx, &topics, heartbeat))
+        });
+        self.outbox.hold(result)
     }
 
-    /// OffsetFetch: those of the `wanted` partitions that have an offset.
-    pub fn offsets<'a>(&self, group: &GroupId, wanted: impl Iterator<Item = (&'a str, i32)>) -> Held<Offsets> {
-        self.outbox.hold(self.groups.get(group).map(|group| group.offsets.select(wanted)).unwrap_or_default())
+    /// ConsumerGroupDescribe. `None` unless there is such a group under the consumer protocol.
+    pub fn describe_consumers(&self, group: &GroupId) -> Option<ConsumerDescription> {
+        self.groups.get(group)?.membership.describe_consumers(&self.config)
     }
 
-    /// OffsetFetch without a list of topics.
-    pub fn all_offsets(&self, group: &GroupId) -> Held<Offsets> {
-        self.outbox.hold(self.groups.get(group).map(|group| group.offsets.clone()).unwrap_or_default())
-    }
-
+    /// DescribeGroups. `None` unless there is such a group under the classic protocol.
     pub fn describe(&self, group: &GroupId) -> Option<Description> {
-        self.groups.get(group).map(|group| group.membership.describe())
+        self.groups.get(group)?.membership.describe()
     }
 
     pub fn list(&self) -> impl Iterator<Item = Summary> {
@@ -152,7 +163,7 @@ impl Coordinator {
         self.replies.pop()
     }
 
-    fn check_room(&self) -> Result<(), ResponseError> {
+    pub(crate) fn check_room(&self) -> Result<(), ResponseError> {
         if self.outbox.is_full() { Err(ResponseError::CoordinatorNotAvailable) } else { Ok(()) }
     }
 
@@ -166,20 +177,20 @@ impl Coordinator {
         let group = self
             .groups
             .entry(id.clone())
-            .or_insert_with(|| Group { membership: Membership::new(id.clone()), offsets: Offsets::default() });
+            .or_insert_with(|| Group { membership: Membership::new(id.clone()), offsets: GroupOffsets::default() });
         let Self { config, outbox, replies, rng, .. } = self;
         let result = act(group, &mut Context { config, now, outbox, replies, rng });
         match group.membership.next_deadline() {
             Some(at) => self.deadlines.set(id.clone(), at),
             None => self.deadlines.cancel(id),
         }
-        if group.membership.is_unused() && group.offsets.is_empty() {
+        if group.membership.is_unused() && group.offsets.is_unused() {
             self.groups.remove(id);
         }
         result
     }
 }
 
-fn check_named(group: &GroupId) -> Result<(), ResponseError> {
+pub(crate) fn check_named(group: &GroupId) -> Result<(), ResponseError> {
     if (1..=MAX_STRING_BYTES).contains(&group.as_str().len()) { Ok(()) } else { Err(ResponseError::InvalidGroupId) }
 }

@@ -82,9 +82,35 @@ impl Generation {
     }
 }
 
+/// Counts the changes to a consumer group. A member has the epoch that it has caught up with.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Epoch(pub i32);
+
+impl Epoch {
+    /// Comes before all others. A member sends it to join.
+    pub const JOIN: Self = Self(0);
+    pub const LEAVE: Self = Self(-1);
+    /// A static member sends it to leave for a restart, and keeps its partitions meanwhile.
+    pub const STEP_OUT: Self = Self(-2);
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0.checked_add(1).unwrap_or(1))
+    }
+}
+
 /// Who a request says it comes from.
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub member: MemberId,
     pub instance: Option<InstanceId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProducerId(pub i64);
+
+/// One incarnation of a producer. Each fences those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Producer {
+    pub id: ProducerId,
+    pub epoch: i16,
 }

@@ -12,6 +12,7 @@
 
 mod classic;
 mod config;
+mod consumer;
 mod coordinator;
 mod deadlines;
 mod ids;
@@ -19,20 +20,28 @@ mod loader;
 mod membership;
 mod offsets;
 mod outbox;
+mod pattern;
 mod records;
 mod replies;
 pub mod transactions;
 
 pub use classic::{
     Client, Description, GroupState, JoinRefused, JoinRequest, JoinResult, Joined, JoinedMember, MemberDescription,
-    Protocol, Summary, SyncRequest, SyncResult, Synced,
+    Protocol, SyncRequest, SyncResult, Synced,
 };
-pub use config::{Config, Now};
+pub use config::{Config, ConsumerConfig, Now};
+pub use consumer::{
+    Assignor, ConsumerAnswer, ConsumerDescription, ConsumerHeartbeat, ConsumerMember, ConsumerRefusal, ConsumerResult,
+    ConsumerState, Partitions, Subscription, Topic, Topics,
+};
 pub use coordinator::Coordinator;
-pub use ids::{Generation, GroupId, Identity, InstanceId, MemberId, partition_for};
+pub use ids::{Epoch, Generation, GroupId, Identity, InstanceId, MemberId, Producer, ProducerId, partition_for};
 pub use loader::Loader;
-pub use membership::Committer;
-pub use offsets::{CommitRequest, CommitResult, Committed, Offsets, PartitionCommit};
-pub use outbox::{Held, Write, WriteId};
+pub use membership::{Committer, Status, Summary};
+pub use offsets::{
+    CommitRequest, CommitResult, Committed, FetchRequest, Fetched, Guard, Offsets, PartitionCommit, Sweep,
+};
+pub use outbox::{Held, Write, WriteId, WriteKind};
+pub use pattern::{Pattern, PatternError};
 pub use records::{Record, RecordError};
 pub use replies::{Reply, Ticket};

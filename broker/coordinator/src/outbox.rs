@@ -2,10 +2,15 @@
 
 use std::collections::VecDeque;
 
+use daybook_wire::Marker;
+
+use crate::ids::Producer;
 use crate::records::Record;
 
 /// Past this many bytes that the caller has not taken yet, requests that would add more are refused.
 const MAX_QUEUED_BYTES: usize = 4 << 20;
+/// About what a marker takes in the log.
+const MARKER_BYTES: usize = 80;
 
 /// Numbers one coordinator's writes from 1. The default comes before them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,8 +20,18 @@ pub struct WriteId(u64);
 #[derive(Debug)]
 pub struct Write {
     pub id: WriteId,
+    pub kind: WriteKind,
     pub records: Vec<Record>,
     bytes: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteKind {
+    Plain,
+    /// The records count only if this producer's transaction commits.
+    Transactional(Producer),
+    /// There are no records.
+    Marker(Marker),
 }
 
 /// An answer worked out from memory, which runs ahead of the log. It can be opened once the log has caught up.
@@ -63,6 +78,14 @@ impl Outbox {
 
     /// Queues all of `records` in one write, or none. While the log is busy, requests come to share a write.
     pub(crate) fn write(&mut self, records: impl IntoIterator<Item = Record>) -> Result<(), TooLarge> {
+        self.write_as(WriteKind::Plain, records)
+    }
+
+    pub(crate) fn write_as(
+        &mut self,
+        kind: WriteKind,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Result<(), TooLarge> {
         let (mut taken, mut bytes) = (Vec::new(), 0);
         // Every key repeats the group's name, so a small request can stand for a great many bytes: stop early.
         for record in records {
@@ -72,19 +95,35 @@ impl Outbox {
             }
             taken.push(record);
         }
-        self.queued_bytes += bytes;
-        match self.writes.back_mut() {
-            Some(last) if last.bytes + bytes <= self.max_write_bytes => {
-                last.records.append(&mut taken);
-                last.bytes += bytes;
-            }
-            _ if taken.is_empty() => {}
-            _ => {
-                self.last_write.0 += 1;
-                self.writes.push_back(Write { id: self.last_write, records: taken, bytes });
-            }
+        if !taken.is_empty() {
+            self.push(kind, taken, bytes);
         }
         Ok(())
+    }
+
+    /// Queues a tombstone, which is smaller than the record that it deletes.
+    pub(crate) fn delete(&mut self, key: Vec<u8>) {
+        let tombstone = Record::tombstone(key);
+        let bytes = tombstone.size();
+        self.push(WriteKind::Plain, vec![tombstone], bytes);
+    }
+
+    pub(crate) fn write_marker(&mut self, marker: Marker) {
+        self.push(WriteKind::Marker(marker), Vec::new(), MARKER_BYTES);
+    }
+
+    fn push(&mut self, kind: WriteKind, mut records: Vec<Record>, bytes: usize) {
+        self.queued_bytes += bytes;
+        match self.writes.back_mut() {
+            Some(last) if last.kind == kind && last.bytes + bytes <= self.max_write_bytes => {
+                last.records.append(&mut records);
+                last.bytes += bytes;
+            }
+            _ => {
+                self.last_write.0 += 1;
+                self.writes.push_back(Write { id: self.last_write, kind, records, bytes });
+            }
+        }
     }
 
     /// Holds `answer` behind everything written so far, so write first and answer second.

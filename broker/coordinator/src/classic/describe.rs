@@ -3,19 +3,14 @@
 use bytes::Bytes;
 
 use super::{ClassicGroup, Client, GroupState};
-use crate::ids::{GroupId, InstanceId, MemberId};
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Summary {
-    pub id: GroupId,
-    pub state: GroupState,
-    pub protocol_type: String,
-}
+use crate::ids::{InstanceId, MemberId};
+use crate::membership::{Status, Summary};
 
 /// The protocol, metadata and assignments are empty unless the group is stable: until then they are in flux.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Description {
-    pub summary: Summary,
+    pub state: GroupState,
+    pub protocol_type: String,
     pub protocol: String,
     pub members: Vec<MemberDescription>,
 }
@@ -30,8 +25,6 @@ pub struct MemberDescription {
 }
 
 impl GroupState {
-    pub const ALL: [Self; 4] = [Self::Empty, Self::PreparingRebalance, Self::CompletingRebalance, Self::Stable];
-
     /// The state's name in Kafka's protocol.
     pub fn name(self) -> &'static str {
         match self {
@@ -45,7 +38,7 @@ impl GroupState {
 
 impl ClassicGroup {
     pub(crate) fn summary(&self) -> Summary {
-        Summary { id: self.id.clone(), state: self.state, protocol_type: self.protocol_type.clone() }
+        Summary { id: self.id.clone(), status: Status::Classic(self.state), protocol_type: self.protocol_type.clone() }
     }
 
     pub(crate) fn describe(&self) -> Description {
@@ -58,7 +51,8 @@ impl ClassicGroup {
             assignment: protocol.map(|_| member.assignment.clone()).unwrap_or_default(),
         });
         Description {
-            summary: self.summary(),
+            state: self.state,
+            protocol_type: self.protocol_type.clone(),
             protocol: protocol.unwrap_or_default().into(),
             members: members.collect(),
         }

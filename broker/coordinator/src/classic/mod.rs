@@ -29,7 +29,7 @@ mod sync;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-pub use self::describe::{Description, MemberDescription, Summary};
+pub use self::describe::{Description, MemberDescription};
 pub use self::join::{JoinRefused, JoinRequest, JoinResult, Joined, JoinedMember};
 use self::members::Members;
 pub use self::members::{Client, Protocol};

@@ -3,25 +3,23 @@
 //! A key opens with its type and a value with its version, both as 16 bits. The latest value for a key wins, and a
 //! null value deletes it.
 
+pub(crate) mod consumer;
 pub(crate) mod fields;
+mod offset;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use uuid::Uuid;
 
 pub(crate) use self::fields::MAX_STRING_BYTES;
 use self::fields::{PutFields, Reader};
+pub(crate) use self::offset::offset_key;
 use crate::classic::Client;
 use crate::ids::{Generation, GroupId, InstanceId, MemberId};
-use crate::offsets::Committed;
 
 const OFFSET_KEY: i16 = 1;
 const GROUP_KEY: i16 = 2;
-/// The first version with room for the topic's id.
-const OFFSET_VERSION: i16 = 4;
-const TOPIC_ID_TAG: usize = 0;
 const GROUP_VERSION: i16 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +50,7 @@ pub enum RecordError {
 pub(crate) enum Key<'a> {
     Offset { group: &'a str, topic: &'a str, partition: i32 },
     Group(&'a str),
+    Consumer(&'a str, consumer::Part<'a>),
     Other(i16),
 }
 
@@ -61,7 +60,10 @@ impl<'a> Key<'a> {
         Ok(match key.i16()? {
             OFFSET_KEY => Self::Offset { group: key.string()?, topic: key.string()?, partition: key.i32()? },
             GROUP_KEY => Self::Group(key.string()?),
-            other => Self::Other(other),
+            other => match consumer::Part::decode(other, key)? {
+                Some((group, part)) => Self::Consumer(group, part),
+                None => Self::Other(other),
+            },
         })
     }
 }
@@ -71,45 +73,6 @@ fn open_value<'a>(value: &'a [u8], kind: &'static str, known: i16) -> Result<Rea
     match value.i16()? {
         found if found == known => Ok(value),
         found => Err(RecordError::UnknownVersion { kind, found, known }),
-    }
-}
-
-impl Committed {
-    pub(crate) fn encode(&self, group: &GroupId, topic: &str, partition: i32, unix_ms: i64) -> Record {
-        let mut key = Vec::new();
-        key.put_i16(OFFSET_KEY);
-        key.put_string(group.as_str());
-        key.put_string(topic);
-        key.put_i32(partition);
-
-        let mut value = Vec::new();
-        value.put_i16(OFFSET_VERSION);
-        value.put_i64(self.offset);
-        value.put_i32(self.leader_epoch);
-        value.put_compact_string(&self.metadata);
-        value.put_i64(unix_ms);
-        let tagged_fields = 1;
-        value.put_varint(tagged_fields);
-        value.put_varint(TOPIC_ID_TAG);
-        value.put_varint(self.topic_id.as_bytes().len());
-        value.put_slice(self.topic_id.as_bytes());
-        Record { key, value: Some(value) }
-    }
-
-    pub(crate) fn decode(value: &[u8]) -> Result<Self, RecordError> {
-        let mut value = open_value(value, "an offset's", OFFSET_VERSION)?;
-        let (offset, leader_epoch, metadata) = (value.i64()?, value.i32()?, value.compact_string()?.into());
-        let _committed_at = value.i64()?;
-        let mut topic_id = None;
-        for _ in 0..value.varint()? {
-            let (tag, length) = (value.varint()?, value.varint()?);
-            let field = value.take(length)?;
-            if tag == TOPIC_ID_TAG {
-                topic_id = Uuid::from_slice(field).ok();
-            }
-        }
-        let topic_id = topic_id.ok_or(RecordError::Malformed("an offset has no topic id"))?;
-        Ok(Self { topic_id, offset, leader_epoch, metadata })
     }
 }
 

@@ -6,16 +6,7 @@ use std::sync::Arc;
 use daybook_wire::ResponseError;
 
 use super::Outcome;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ProducerId(pub i64);
-
-/// One incarnation of a producer. Each fences those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Producer {
-    pub id: ProducerId,
-    pub epoch: i16,
-}
+pub use crate::ids::{Producer, ProducerId};
 
 impl Producer {
     /// The last epoch that a producer is given.

@@ -11,7 +11,7 @@ mod static_members;
 
 use std::time::Duration;
 
-use daybook_coordinator::Config;
+use daybook_coordinator::{Assignor, Config, ConsumerConfig};
 
 fn config() -> Config {
     Config {
@@ -20,5 +20,11 @@ fn config() -> Config {
         max_group_size: usize::MAX,
         max_offset_metadata: 16,
         max_write_bytes: 1 << 20,
+        consumers: ConsumerConfig {
+            session_timeout: Duration::from_secs(45),
+            heartbeat_interval: Duration::from_secs(5),
+            max_size: usize::MAX,
+            assignors: vec![Assignor::Uniform, Assignor::Range],
+        },
     }
 }

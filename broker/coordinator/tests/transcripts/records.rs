@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use daybook_coordinator::{
-    Client, CommitRequest, Committed, Coordinator, Generation, GroupId, Identity, JoinRequest, Loader, Now, Offsets,
-    PartitionCommit, Protocol, Record, RecordError, Reply, SyncRequest, WriteId,
+    Client, CommitRequest, Committed, Committer, Coordinator, FetchRequest, Generation, GroupId, Identity, JoinRequest,
+    Loader, Now, Offsets, PartitionCommit, Protocol, Record, RecordError, Reply, SyncRequest, WriteId,
 };
 use uuid::Uuid;
 
@@ -43,7 +43,8 @@ fn load(records: &[(&str, Option<Vec<u8>>)]) -> Coordinator {
 }
 
 fn offsets(coordinator: &Coordinator) -> Offsets {
-    coordinator.all_offsets(&"g".into()).release(WriteId::default())
+    let fetch = FetchRequest { group: "g".into(), member: None, epoch: Generation(-1), wanted: None };
+    coordinator.fetch(&fetch).release(WriteId::default()).unwrap().stable
 }
 
 #[test]
@@ -53,6 +54,8 @@ fn an_offset_is_written_and_read_in_kafkas_format() {
         group: "g".into(),
         sender: Identity { member: "".into(), instance: None },
         generation: Generation(-1),
+        committer: Committer::Current,
+        retention_ms: None,
         offsets: vec![PartitionCommit { topic: "t".into(), partition: 3, committed: committed() }],
     };
     _ = coordinator.commit(now(), &commit);

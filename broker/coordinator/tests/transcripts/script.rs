@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use daybook_coordinator::{
-    Client, CommitRequest, Committed, Config, Coordinator, Generation, GroupId, Held, Identity, JoinRequest,
-    JoinResult, Loader, MemberId, Now, PartitionCommit, Protocol, Record, Reply, SyncRequest, Ticket, WriteId,
+    Client, CommitRequest, Committed, Committer, Config, Coordinator, FetchRequest, Generation, GroupId, Held,
+    Identity, JoinRequest, JoinResult, Loader, MemberId, Now, PartitionCommit, Protocol, Record, Reply, SyncRequest,
+    Ticket, WriteId,
 };
 use uuid::Uuid;
 
@@ -124,7 +125,9 @@ impl Script {
             ["the", "log", "catches", "up"] => self.stalled = false,
             ["the", "coordinator", "moves"] => self.reload(),
             ["describe"] => effects.push(self.describe()),
-            ["list"] => effects.extend(self.coordinator.list().map(|it| format!("{:?} {:?}", it.id, it.state))),
+            ["list"] => {
+                effects.extend(self.coordinator.list().map(|it| format!("{:?} {}", it.id, it.status.names().1)))
+            }
             [name, verb, ref words @ ..] => effects.extend(self.request(name, verb, words)),
             _ => panic!("unknown action `{action}`"),
         }
@@ -209,18 +212,25 @@ impl Script {
             }
             "commits" => {
                 let offsets = pairs.map(|(partition, offset)| partition_commit(partition, offset)).collect();
-                let held = self.coordinator.commit(now, &CommitRequest { group, sender, generation, offsets });
+                let held = self.coordinator.commit(
+                    now,
+                    &CommitRequest {
+                        group,
+                        sender,
+                        generation,
+                        committer: Committer::Current,
+                        retention_ms: None,
+                        offsets,
+                    },
+                );
                 self.hold(name, held, |result| outcome(result, each_outcome));
             }
             "fetches" => {
-                let wanted = words.iter().map(|word| partition(word));
-                let coordinator = &self.coordinator;
-                let held = if words.is_empty() {
-                    coordinator.all_offsets(&group)
-                } else {
-                    coordinator.offsets(&group, wanted)
-                };
-                self.hold(name, held, |offsets| {
+                let wanted: Vec<_> = words.iter().map(|word| partition(word)).collect();
+                let wanted = Some(&wanted[..]).filter(|wanted| !wanted.is_empty());
+                let held = self.coordinator.fetch(&FetchRequest { group, member: None, epoch: generation, wanted });
+                self.hold(name, held, |fetched| {
+                    let offsets = fetched.unwrap().stable;
                     let each = offsets.topics().flat_map(|(topic, partitions)| {
                         partitions.iter().map(move |(index, it)| format!("{topic}/{index}={}", it.offset))
                     });
@@ -281,7 +291,7 @@ impl Script {
     fn describe(&self) -> String {
         let Some(group) = self.coordinator.describe(&"g".into()) else { return "no such group".into() };
         let members = group.members.iter().map(|it| format!("{}={}", it.client.id, it.assignment.escape_ascii()));
-        format!("{:?} [{}]", group.summary.state, joined(members))
+        format!("{:?} [{}]", group.state, joined(members))
     }
 
     fn name(&self, id: &MemberId) -> &str {

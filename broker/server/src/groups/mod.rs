@@ -1,15 +1,18 @@
 //! The group coordinators: one for each partition of `__consumer_offsets` that is open on this broker.
 
+mod catalog;
 mod shard;
 mod state;
+mod sweep;
 
 use std::sync::Arc;
 
 use daybook_coordinator::{GroupId, Summary};
 use daybook_service::Health;
-use daybook_wire::ResponseError;
+use daybook_wire::{Marker, ResponseError};
 use tokio_util::task::AbortOnDropHandle;
 
+pub(crate) use self::catalog::Catalog;
 use self::state::{Parts, State};
 use crate::host::{self, Host};
 use crate::partitions::Partitions;
@@ -28,12 +31,28 @@ impl Groups {
         partitions: &Partitions,
         health: &Health,
     ) -> (Self, AbortOnDropHandle<()>) {
-        let (host, task) = Host::start(Parts { settings }, partitions, health);
+        let (host, task) = Host::start(Parts { settings, cluster: partitions.cluster().clone() }, partitions, health);
         (Self(host), task)
     }
 
     pub(crate) async fn shard(&self, group: &GroupId) -> Result<Arc<Shard>, ResponseError> {
         self.0.shard(group.as_str()).await
+    }
+
+    /// The partition of `__consumer_offsets` that holds `group`.
+    pub(crate) fn index(&self, group: &GroupId) -> Result<i32, ResponseError> {
+        self.0.index(group.as_str())
+    }
+
+    /// Writes a marker to a partition of `__consumer_offsets`, in its turn among the coordinator's writes, and settles
+    /// the offsets that it ends. The errors are those of WriteTxnMarkers.
+    pub(crate) async fn end_transaction(&self, index: i32, marker: Marker) -> Result<(), ResponseError> {
+        async { self.0.shard_at(index).await?.end_transaction(marker).await }.await.map_err(|error| match error {
+            ResponseError::NotCoordinator
+            | ResponseError::CoordinatorNotAvailable
+            | ResponseError::CoordinatorLoadInProgress => ResponseError::NotLeaderOrFollower,
+            error => error,
+        })
     }
 
     /// The groups that this broker coordinates.

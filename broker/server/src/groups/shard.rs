@@ -1,10 +1,13 @@
 //! The requests that one loaded group coordinator takes.
 
+use std::sync::Arc;
+
 use daybook_coordinator::{
-    CommitRequest, CommitResult, Description, Generation, GroupId, Identity, JoinRequest, JoinResult, Offsets, Summary,
-    SyncRequest, SyncResult,
+    CommitRequest, CommitResult, ConsumerDescription, ConsumerHeartbeat, ConsumerResult, Description, FetchRequest,
+    Fetched, Generation, GroupId, Guard, Held, Identity, JoinRequest, JoinResult, Producer, Summary, SyncRequest,
+    SyncResult, Topics,
 };
-use daybook_wire::ResponseError;
+use daybook_wire::{Marker, ResponseError};
 use tokio::sync::oneshot;
 
 use super::Shard;
@@ -43,18 +46,52 @@ impl Shard {
         self.release(self.change(|state, now| state.coordinator.commit(now, commit))?).await?
     }
 
-    /// The group's offsets for the `wanted` partitions, or all of them.
-    pub(crate) async fn offsets(
+    pub(crate) fn guard(&self, producer: Producer) -> Result<Guard, ResponseError> {
+        self.read(|state| state.coordinator.guard(producer))?
+    }
+
+    pub(crate) async fn commit_in_transaction(&self, commit: &CommitRequest, guard: Guard) -> CommitResult {
+        self.release(self.change(|state, now| state.coordinator.commit_in_transaction(now, commit, guard))?).await?
+    }
+
+    pub(super) async fn end_transaction(&self, marker: Marker) -> Result<(), ResponseError> {
+        self.release(self.change(|state, now| state.coordinator.end_transaction(now, marker))?).await?
+    }
+
+    pub(crate) async fn fetch(&self, fetch: &FetchRequest<'_>) -> Result<Fetched, ResponseError> {
+        let held = self.read(|state| state.coordinator.fetch(fetch))?;
+        // A replaced owner that has not noticed would send a consumer back to old offsets.
+        self.release_confirmed(held).await?
+    }
+
+    pub(crate) async fn delete_group(&self, group: &GroupId) -> Result<(), ResponseError> {
+        self.release(self.change(|state, now| state.coordinator.delete_group(now, group))?).await?
+    }
+
+    pub(crate) async fn delete_offsets(
         &self,
         group: &GroupId,
-        wanted: Option<&[(&str, i32)]>,
-    ) -> Result<Offsets, ResponseError> {
-        let held = self.read(|state| match wanted {
-            Some(wanted) => state.coordinator.offsets(group, wanted.iter().copied()),
-            None => state.coordinator.all_offsets(group),
-        })?;
-        // A replaced owner that has not noticed would send a consumer back to old offsets.
-        tokio::try_join!(self.release(held), self.confirm()).map(|(offsets, ())| offsets)
+        partitions: &[(&str, i32)],
+    ) -> Result<Vec<Result<(), ResponseError>>, ResponseError> {
+        let held = self.change(|state, now| state.coordinator.delete_offsets(now, group, partitions))?;
+        // With nothing to delete nothing is written, and a replaced owner would not know of its successor's commits.
+        self.release_confirmed(held).await?
+    }
+
+    async fn release_confirmed<T>(&self, held: Held<T>) -> Result<T, ResponseError> {
+        tokio::try_join!(self.release(held), self.confirm()).map(|(answer, ())| answer)
+    }
+
+    pub(crate) async fn consumer_heartbeat(
+        &self,
+        topics: &Arc<Topics>,
+        heartbeat: &ConsumerHeartbeat,
+    ) -> Result<ConsumerResult, ResponseError> {
+        self.release(self.change(|state, now| state.coordinator.consumer_heartbeat(now, topics, heartbeat))?).await
+    }
+
+    pub(crate) fn describe_consumers(&self, group: &GroupId) -> Result<Option<ConsumerDescription>, ResponseError> {
+        self.read(|state| state.coordinator.describe_consumers(group))
     }
 
     pub(crate) fn describe(&self, group: &GroupId) -> Result<Option<Description>, ResponseError> {

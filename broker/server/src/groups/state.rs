@@ -5,12 +5,16 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use daybook_cluster::OFFSETS_TOPIC;
-use daybook_coordinator::{Config, Coordinator, Held, JoinResult, Loader, Now, Reply, SyncResult, Ticket, Write};
+use daybook_cluster::{Cluster, OFFSETS_TOPIC};
+use daybook_coordinator::{
+    Assignor, Config, ConsumerConfig, Coordinator, Held, JoinResult, Loader, Now, Producer, ProducerId, Reply,
+    SyncResult, Ticket, Write,
+};
 use daybook_wire::Batch;
 use tokio::sync::oneshot;
 
 use super::Shard;
+use super::sweep::keep_sweeping;
 use crate::host::{Hosted, ReplayError, Seat, each_record};
 use crate::settings::BrokerSettings;
 
@@ -19,6 +23,7 @@ const MAX_WRITE_BYTES: usize = 8 << 20;
 
 pub(crate) struct Parts {
     pub(super) settings: Arc<BrokerSettings>,
+    pub(super) cluster: Cluster,
 }
 
 pub(crate) struct State {
@@ -34,7 +39,18 @@ impl Hosted for State {
     type Loader = Loader;
 
     fn replay(loader: &mut Loader, batch: &Batch) -> Result<(), ReplayError> {
-        each_record(batch, |key, value| loader.replay(key, value))
+        if batch.is_control() {
+            // Compaction empties a marker only when nothing of its transaction is left to settle.
+            if let Some(marker) = batch.marker()? {
+                loader.replay_marker(&marker, batch.max_timestamp());
+            }
+            Ok(())
+        } else if batch.is_transactional() {
+            let producer = Producer { id: ProducerId(batch.producer_id()), epoch: batch.producer_epoch() };
+            each_record(batch, |key, value| loader.replay_pending(producer, key, value))
+        } else {
+            each_record(batch, |key, value| loader.replay(key, value))
+        }
     }
 
     fn loaded(parts: &Parts, loader: Loader, seat: Seat, now: Now) -> Self {
@@ -45,6 +61,12 @@ impl Hosted for State {
             max_group_size: settings.max_size,
             max_offset_metadata: settings.offset_metadata_max_bytes,
             max_write_bytes: MAX_WRITE_BYTES,
+            consumers: ConsumerConfig {
+                session_timeout: settings.consumer_session_timeout,
+                heartbeat_interval: settings.consumer_heartbeat_interval,
+                max_size: settings.consumer_max_size,
+                assignors: settings.consumer_assignors.iter().copied().filter_map(Assignor::named).collect(),
+            },
         };
         Self { coordinator: loader.finish(config, seat.random, now), joins: HashMap::new(), syncs: HashMap::new() }
     }
@@ -74,7 +96,7 @@ impl Hosted for State {
         }
     }
 
-    async fn accompany(_: &Parts, _: &Arc<Shard>) -> Infallible {
-        std::future::pending().await
+    async fn accompany(parts: &Parts, shard: &Arc<Shard>) -> Infallible {
+        keep_sweeping(parts, shard).await
     }
 }

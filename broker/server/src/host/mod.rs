@@ -66,7 +66,6 @@ pub(crate) trait Hosted: Sized + Send + 'static {
 
 /// What sets one coordinator apart from the others of its kind.
 pub(crate) struct Seat {
-    pub(crate) index: i32,
     /// The partition's leader epoch, which is higher than that of any earlier coordinator.
     pub(crate) epoch: i32,
     /// Repeats nothing that an earlier coordinator drew.
@@ -96,8 +95,13 @@ impl<M: Hosted> Host<M> {
 
     /// The coordinator of a group's name or a transactional id.
     pub(crate) async fn shard(&self, key: &str) -> Result<Arc<Shard<M>>, ResponseError> {
+        self.shard_at(self.index(key)?).await
+    }
+
+    /// The partition that holds `key`.
+    pub(crate) fn index(&self, key: &str) -> Result<i32, ResponseError> {
         let partitions = self.cluster.view().topic(M::TOPIC).ok_or(ResponseError::NotCoordinator)?.partitions;
-        self.shard_at(partition_for(key, partitions)).await
+        Ok(partition_for(key, partitions))
     }
 
     pub(crate) async fn shard_at(&self, index: i32) -> Result<Arc<Shard<M>>, ResponseError> {

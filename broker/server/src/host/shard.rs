@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use daybook_coordinator::{Held, Now, Write, WriteId};
+use daybook_coordinator::{Held, Now, Write, WriteId, WriteKind};
 use daybook_log::{AppendError, Appending, Origin, Partition, ReadError};
-use daybook_wire::{BatchBuilder, ResponseError};
+use daybook_wire::{Batch, BatchBuilder, ResponseError};
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -17,6 +17,8 @@ use super::Hosted;
 const MAX_WRITES_IN_FLIGHT: usize = 4;
 /// How soon a write is offered again to a partition that had too few bookies or no room for it.
 const REFUSED_WRITE_RETRY: Duration = Duration::from_millis(100);
+/// What Kafka puts in the transactional batches that a coordinator writes for a producer.
+const UNCHECKED_SEQUENCE: i32 = 0;
 
 pub(crate) struct Shard<M> {
     /// `None` once the shard is closed.
@@ -138,10 +140,7 @@ impl<M: Hosted> Shard<M> {
     /// A write that is refused on the spot has left no trace, so it keeps its turn and memory stays true.
     async fn append(&self, write: Write) -> Result<Appending, AppendError> {
         let unix_ms = now().unix_ms;
-        let records = write.records.into_iter();
-        let batch =
-            records.fold(BatchBuilder::new(), |batch, it| batch.record(unix_ms, Some(&it.key), it.value.as_deref()));
-        let batch = batch.build();
+        let batch = to_batch(write, unix_ms);
         let origin = Origin::new(batch.size());
         loop {
             match self.partition.append(batch.clone(), &origin, unix_ms) {
@@ -150,4 +149,15 @@ impl<M: Hosted> Shard<M> {
             }
         }
     }
+}
+
+fn to_batch(write: Write, unix_ms: i64) -> Batch {
+    let batch = match write.kind {
+        WriteKind::Plain => BatchBuilder::new(),
+        WriteKind::Transactional(producer) => {
+            BatchBuilder::new().producer(producer.id.0, producer.epoch, UNCHECKED_SEQUENCE).transactional()
+        }
+        WriteKind::Marker(marker) => return marker.to_batch(unix_ms),
+    };
+    write.records.iter().fold(batch, |batch, it| batch.record(unix_ms, Some(&it.key), it.value.as_deref())).build()
 }

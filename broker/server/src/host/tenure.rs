@@ -22,7 +22,7 @@ pub(super) async fn run<M: Hosted>(
         let started = Instant::now();
         let loader = load::<M>(index, &partition).await;
         let random = fastrand::Rng::with_seed(uuid::Uuid::new_v4().as_u64_pair().1);
-        let machine = M::loaded(&parts, loader, Seat { index, epoch: partition.epoch(), random }, now());
+        let machine = M::loaded(&parts, loader, Seat { epoch: partition.epoch(), random }, now());
         if partition.offsets().end > 0 {
             tracing::info!(partition = index, took = ?started.elapsed(), "loaded {}", M::NAME);
         }

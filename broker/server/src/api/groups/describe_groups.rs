@@ -1,4 +1,4 @@
-//! DescribeGroups: the state and members of each group, once however often it is named.
+//! DescribeGroups: the state and members of each classic group, once however often it is named.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -18,7 +18,7 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 0..=6;
 const GROUP_NOT_FOUND_FROM: i16 = 6;
 
 /// With no authorizer, anyone may Read, Delete, Describe, DescribeConfigs and AlterConfigs: a bit for each one's code.
-const ALL_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+pub(super) const ALL_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 
 pub(super) async fn handle(groups: Groups, context: Context, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
     let mut seen = HashSet::new();
@@ -40,7 +40,7 @@ async fn describe(groups: &Groups, version: i16, id: GroupId) -> DescribedGroup 
         Ok(None) if version < GROUP_NOT_FOUND_FROM => dead,
         Ok(None) => dead
             .with_error_code(ResponseError::GroupIdNotFound.code())
-            .with_error_message(Some(format!("Group {} not found.", id.as_str()).into())),
+            .with_error_message(Some("No group of this name uses the classic protocol.".into())),
         Err(error) => DescribedGroup::default().with_error_code(error.code()),
     }
 }
@@ -56,8 +56,8 @@ fn to_described(group: Description) -> DescribedGroup {
             .with_member_assignment(member.assignment)
     });
     DescribedGroup::default()
-        .with_group_state(group.summary.state.name().into())
-        .with_protocol_type(group.summary.protocol_type.into())
+        .with_group_state(group.state.name().into())
+        .with_protocol_type(group.protocol_type.into())
         .with_protocol_data(group.protocol.into())
         .with_members(members.collect())
 }

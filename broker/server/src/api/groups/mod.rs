@@ -2,15 +2,21 @@
 //!
 //! A request's strings and bytes share its frame, so whatever a coordinator keeps is copied out of it.
 
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
+mod delete_groups;
 mod describe_groups;
 mod find_coordinator;
 mod heartbeat;
 mod join_group;
+mod known;
 mod leave_group;
 mod list_groups;
 mod offset_commit;
+mod offset_delete;
 mod offset_fetch;
 mod sync_group;
+mod txn_offset_commit;
 
 use daybook_cluster::Cluster;
 use daybook_coordinator::Identity;
@@ -18,10 +24,25 @@ use daybook_wire::{ResponseError, StrBytes};
 
 use crate::api::Route;
 use crate::api::admin::Creator;
-use crate::groups::Groups;
+use crate::groups::{Catalog, Groups};
+use crate::settings::BrokerSettings;
+use crate::transactions::Verifier;
 
-pub(crate) fn routes(groups: &Groups, cluster: &Cluster, creator: &Creator) -> Vec<Route> {
+pub(crate) fn routes(
+    groups: &Groups,
+    cluster: &Cluster,
+    creator: &Creator,
+    verifier: &Verifier,
+    settings: &BrokerSettings,
+) -> Vec<Route> {
+    let transactional = txn_offset_commit::Parts {
+        groups: groups.clone(),
+        cluster: cluster.clone(),
+        verifier: verifier.clone(),
+        verifies: settings.transactions.verify_partitions,
+    };
     let finder = find_coordinator::Finder::new(cluster.clone(), creator.clone());
+    let catalog = Catalog::new(cluster.clone());
     vec![
         Route::new(find_coordinator::VERSIONS, finder, find_coordinator::handle),
         Route::new(join_group::VERSIONS, groups.clone(), join_group::handle),
@@ -30,8 +51,17 @@ pub(crate) fn routes(groups: &Groups, cluster: &Cluster, creator: &Creator) -> V
         Route::new(leave_group::VERSIONS, groups.clone(), leave_group::handle),
         Route::new(offset_commit::VERSIONS, (groups.clone(), cluster.clone()), offset_commit::handle),
         Route::new(offset_fetch::VERSIONS, (groups.clone(), cluster.clone()), offset_fetch::handle),
+        Route::new(txn_offset_commit::VERSIONS, transactional, txn_offset_commit::handle),
+        Route::new(offset_delete::VERSIONS, (groups.clone(), cluster.clone()), offset_delete::handle),
+        Route::new(delete_groups::VERSIONS, groups.clone(), delete_groups::handle),
         Route::new(list_groups::VERSIONS, groups.clone(), list_groups::handle),
         Route::new(describe_groups::VERSIONS, groups.clone(), describe_groups::handle),
+        Route::new(consumer_group_heartbeat::VERSIONS, (groups.clone(), catalog), consumer_group_heartbeat::handle),
+        Route::new(
+            consumer_group_describe::VERSIONS,
+            (groups.clone(), cluster.clone()),
+            consumer_group_describe::handle,
+        ),
     ]
 }
 

@@ -1,13 +1,13 @@
 //! OffsetFetch: durable offsets, from a coordinator that has confirmed that it still is one.
 //!
 //! An offset may carry kilobytes of metadata, so a group or partition that is asked for twice is answered once.
-//! Without transactions every offset is stable, so `require_stable` is always met.
+//! With `require_stable`, a partition that an open transaction has committed for is an error, which clients retry.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use daybook_cluster::Cluster;
-use daybook_coordinator::{Committed, GroupId, Offsets};
+use daybook_coordinator::{Committed, FetchRequest, Fetched, Generation, Offsets};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::offset_fetch_request::{OffsetFetchRequestGroup, OffsetFetchRequestTopics};
 use daybook_wire::messages::offset_fetch_response::{
@@ -25,79 +25,97 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 1..=9;
 const GROUP_ERROR_FROM: i16 = 2;
 const MANY_GROUPS_FROM: i16 = 8;
 
+struct Asking {
+    groups: Groups,
+    cluster: Cluster,
+    version: i16,
+    require_stable: bool,
+}
+
 pub(super) async fn handle(
     (groups, cluster): (Groups, Cluster),
     context: Context,
     request: OffsetFetchRequest,
 ) -> OffsetFetchResponse {
+    let asking = Asking { groups, cluster, version: context.version, require_stable: request.require_stable };
     if context.version >= MANY_GROUPS_FROM {
         let mut seen = HashSet::new();
         let distinct = request.groups.into_iter().filter(|group| seen.insert(group.group_id.clone()));
-        let answers = join_all(distinct.map(|group| answer(&groups, &cluster, context.version, group))).await;
+        let answers = join_all(distinct.map(|group| answer(&asking, group))).await;
         return OffsetFetchResponse::default().with_groups(answers);
     }
-    to_one_group(answer(&groups, &cluster, context.version, from_one_group(request)).await)
+    to_one_group(answer(&asking, from_one_group(request)).await)
 }
 
-async fn answer(
-    groups: &Groups,
-    cluster: &Cluster,
-    version: i16,
-    mut asked: OffsetFetchRequestGroup,
-) -> OffsetFetchResponseGroup {
+async fn answer(asking: &Asking, mut asked: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
     let mut seen = HashMap::<_, HashSet<_>>::new();
     for topic in asked.topics.iter_mut().flatten() {
         let seen = seen.entry(topic.name.clone()).or_default();
         topic.partition_indexes.retain(|index| seen.insert(*index));
     }
     let response = OffsetFetchResponseGroup::default().with_group_id(asked.group_id.clone());
-    match (fetch(groups, cluster, &asked.group_id.as_str().into(), asked.topics.as_deref()).await, asked.topics) {
-        (Ok(offsets), Some(topics)) => response.with_topics(each_asked(topics, &offsets, 0)),
-        (Ok(offsets), None) => response.with_topics(each_committed(&offsets)),
-        (Err(error), Some(topics)) if version < GROUP_ERROR_FROM => {
-            response.with_topics(each_asked(topics, &Offsets::default(), error.code()))
+    match (fetch(asking, &asked).await, asked.topics) {
+        (Ok(fetched), Some(topics)) => response.with_topics(each_asked(topics, &fetched, 0)),
+        (Ok(fetched), None) => response.with_topics(each_committed(&fetched)),
+        (Err(error), Some(topics)) if asking.version < GROUP_ERROR_FROM => {
+            response.with_topics(each_asked(topics, &Fetched::default(), error.code()))
         }
         (Err(error), _) => response.with_error_code(error.code()),
     }
 }
 
-async fn fetch(
-    groups: &Groups,
-    cluster: &Cluster,
-    group: &GroupId,
-    topics: Option<&[OffsetFetchRequestTopics]>,
-) -> Result<Offsets, ResponseError> {
-    let wanted = topics.map(|topics| {
+async fn fetch(asking: &Asking, asked: &OffsetFetchRequestGroup) -> Result<Fetched, ResponseError> {
+    let wanted = asked.topics.as_ref().map(|topics| {
         let each =
             topics.iter().flat_map(|topic| topic.partition_indexes.iter().map(|index| (topic.name.as_str(), *index)));
         each.collect::<Vec<_>>()
     });
-    let mut offsets = groups.shard(group).await?.offsets(group, wanted.as_deref()).await?;
-
-    let topic_id = |name: &str| cluster.view().topic(name).map(|topic| topic.id.0);
-    if !offsets.are_current(topic_id) {
-        // Hiding an offset resets its consumer, so first rule out that this broker is merely behind.
-        cluster.catch_up().await.map_err(|_| ResponseError::CoordinatorNotAvailable)?;
-        offsets.retain_current(topic_id);
+    let fetch = FetchRequest {
+        group: asked.group_id.as_str().into(),
+        member: asked.member_id.as_deref().map(Into::into),
+        epoch: Generation(asked.member_epoch),
+        wanted: wanted.as_deref(),
+    };
+    let mut fetched = asking.groups.shard(&fetch.group).await?.fetch(&fetch).await?;
+    if !asking.require_stable {
+        fetched.pending = Offsets::default();
     }
-    Ok(offsets)
+
+    let topic_id = |name: &str| asking.cluster.view().topic(name).map(|topic| topic.id.0);
+    if !(fetched.stable.are_current(topic_id) && fetched.pending.are_current(topic_id)) {
+        // Hiding an offset resets its consumer, so first rule out that this broker is merely behind.
+        asking.cluster.catch_up().await.map_err(|_| ResponseError::CoordinatorNotAvailable)?;
+        fetched.stable.retain_current(topic_id);
+        fetched.pending.retain_current(topic_id);
+    }
+    Ok(fetched)
 }
 
-fn each_asked(topics: Vec<OffsetFetchRequestTopics>, offsets: &Offsets, error: i16) -> Vec<OffsetFetchResponseTopics> {
+fn each_asked(topics: Vec<OffsetFetchRequestTopics>, fetched: &Fetched, error: i16) -> Vec<OffsetFetchResponseTopics> {
     let each = topics.into_iter().map(|topic| {
-        let indexes = topic.partition_indexes.iter();
-        let partitions = indexes.map(|&index| partition(index, offsets.get(&topic.name, index)).with_error_code(error));
+        let partitions = topic.partition_indexes.iter().map(|&index| match error {
+            0 => unless_pending(fetched, &topic.name, index),
+            _ => partition(index, None).with_error_code(error),
+        });
         OffsetFetchResponseTopics::default().with_partitions(partitions.collect()).with_name(topic.name)
     });
     each.collect()
 }
 
-fn each_committed(offsets: &Offsets) -> Vec<OffsetFetchResponseTopics> {
-    let each = offsets.topics().map(|(name, partitions)| {
-        let partitions = partitions.iter().map(|(&index, committed)| partition(index, Some(committed)));
+/// As in Kafka, a partition whose first commit is still pending is left out.
+fn each_committed(fetched: &Fetched) -> Vec<OffsetFetchResponseTopics> {
+    let each = fetched.stable.topics().map(|(name, partitions)| {
+        let partitions = partitions.keys().map(|&index| unless_pending(fetched, name, index));
         OffsetFetchResponseTopics::default().with_name(text(name).into()).with_partitions(partitions.collect())
     });
     each.collect()
+}
+
+fn unless_pending(fetched: &Fetched, topic: &str, index: i32) -> OffsetFetchResponsePartitions {
+    match fetched.pending.get(topic, index) {
+        Some(_) => partition(index, None).with_error_code(ResponseError::UnstableOffsetCommit.code()),
+        None => partition(index, fetched.stable.get(topic, index)),
+    }
 }
 
 fn partition(index: i32, committed: Option<&Committed>) -> OffsetFetchResponsePartitions {

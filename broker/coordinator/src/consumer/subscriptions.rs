@@ -1,0 +1,105 @@
+//! What members subscribe to, and the topics that this stands for. Members that subscribe alike share the work.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::topics::{Topic, Topics};
+use crate::pattern::Pattern;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Subscription {
+    pub names: BTreeSet<Arc<str>>,
+    /// Empty if there is none.
+    pub pattern: String,
+}
+
+struct Shared {
+    members: usize,
+    /// The topics that exist and are named or matched. `None` until [`Subscriptions::resolve`] has looked.
+    topics: Option<BTreeMap<Arc<str>, Topic>>,
+}
+
+#[derive(Default)]
+pub(super) struct Subscriptions {
+    distinct: BTreeMap<Arc<Subscription>, Shared>,
+    /// Of the [`Topics`] that were last looked at.
+    version: u64,
+    has_unresolved: bool,
+}
+
+impl Subscriptions {
+    /// Counts one more member, and gives the one copy that all such members share.
+    pub(super) fn add(&mut self, subscription: Arc<Subscription>) -> Arc<Subscription> {
+        let entry = self.distinct.entry(subscription);
+        let shared = entry.key().clone();
+        let entry = entry.or_insert(Shared { members: 0, topics: None });
+        entry.members += 1;
+        self.has_unresolved |= entry.topics.is_none();
+        shared
+    }
+
+    pub(super) fn remove(&mut self, subscription: &Subscription) {
+        let shared = self.distinct.get_mut(subscription).expect("a member's subscription is counted");
+        shared.members -= 1;
+        if shared.members == 0 {
+            self.distinct.remove(subscription);
+        }
+    }
+
+    /// Brings every subscription up to date with `topics`, and says whether there was anything to do.
+    pub(super) fn resolve(&mut self, topics: &Topics) -> bool {
+        let is_outdated = self.version != topics.version;
+        if !is_outdated && !self.has_unresolved {
+            return false;
+        }
+        for (subscription, shared) in &mut self.distinct {
+            if is_outdated || shared.topics.is_none() {
+                shared.topics = Some(subscription.resolve(topics));
+            }
+        }
+        (self.version, self.has_unresolved) = (topics.version, false);
+        true
+    }
+
+    /// Each distinct subscription, with its topics in order of name.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&Arc<Subscription>, impl Iterator<Item = Topic>)> {
+        self.distinct.iter().map(|(it, shared)| (it, shared.topics.iter().flat_map(|topics| topics.values().copied())))
+    }
+
+    /// Changes when a subscribed topic appears, grows or goes. It is stored, so it is FNV-1a in every release.
+    pub(super) fn fingerprint(&self) -> i64 {
+        const BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+        const PRIME: u64 = 0x0100_0000_01b3;
+        let topics: BTreeSet<_> = self.iter().flat_map(|(_, topics)| topics).collect();
+        let bytes = topics.iter().flat_map(|it| it.id.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
+        bytes.fold(BASIS, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME)).cast_signed()
+    }
+
+    /// Every topic that is named or matched. `None` while a pattern has not been matched yet.
+    pub(super) fn names(&self) -> Option<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for (subscription, shared) in &self.distinct {
+            names.extend(subscription.names.iter().map(|name| name.to_string()));
+            if !subscription.pattern.is_empty() {
+                names.extend(shared.topics.as_ref()?.keys().map(|name| name.to_string()));
+            }
+        }
+        Some(names)
+    }
+}
+
+impl Subscription {
+    fn resolve(&self, topics: &Topics) -> BTreeMap<Arc<str>, Topic> {
+        let mut found: BTreeMap<_, _> = self.names.iter().filter_map(|it| topics.by_name.get_key_value(it)).collect();
+        if !self.pattern.is_empty() {
+            // Compiled anew each time: topics seldom change, and a compiled pattern may be far larger than its text.
+            match Pattern::new(&self.pattern) {
+                Ok(pattern) => found.extend(topics.by_name.iter().filter(|(name, _)| pattern.matches(name))),
+                Err(error) => {
+                    tracing::warn!(pattern = ?self.pattern, %error, "a pattern that another release took matches nothing");
+                }
+            }
+        }
+        found.into_iter().map(|(name, topic)| (name.clone(), *topic)).collect()
+    }
+}

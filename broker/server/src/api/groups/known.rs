@@ -1,0 +1,56 @@
+//! What OffsetCommit, TxnOffsetCommit and OffsetDelete share: the coordinator hears only of partitions that exist.
+
+use std::sync::Arc;
+
+use daybook_cluster::{Cluster, Topic};
+use daybook_coordinator::{Committed, PartitionCommit};
+use daybook_wire::{ResponseError, StrBytes};
+
+/// The topic of each partition in a request, in order, or the error for one that does not exist.
+pub(super) struct Known(Vec<Result<Arc<Topic>, ResponseError>>);
+
+impl Known {
+    pub(super) async fn find(cluster: &Cluster, partitions: &[(&str, i32)]) -> Self {
+        let look = |if_unknown| {
+            let view = cluster.view();
+            let each = partitions.iter().map(|&(name, index)| {
+                view.topic(name).filter(|topic| topic.partition(index).is_some()).cloned().ok_or(if_unknown)
+            });
+            Self(each.collect())
+        };
+        let known = look(ResponseError::CoordinatorNotAvailable);
+        if known.0.iter().any(Result::is_err) && cluster.refresh().await {
+            return look(ResponseError::UnknownTopicOrPartition);
+        }
+        known
+    }
+
+    /// Keeps those of `items`, one for each partition, whose partition exists.
+    pub(super) fn select<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (&Topic, T)> {
+        self.0.iter().zip(items).filter_map(|(topic, item)| Some((&**topic.as_ref().ok()?, item)))
+    }
+
+    /// An error code for every partition, given the coordinator's answer about those that exist.
+    pub(super) fn codes(
+        self,
+        answer: Result<Vec<Result<(), ResponseError>>, ResponseError>,
+    ) -> impl Iterator<Item = i16> {
+        let mut answer = answer.map(Vec::into_iter);
+        self.0.into_iter().map(move |topic| {
+            super::code(topic.and_then(|_| match &mut answer {
+                Ok(outcomes) => outcomes.next().expect("the coordinator answers for each partition"),
+                Err(error) => Err(*error),
+            }))
+        })
+    }
+}
+
+pub(super) fn partition_commit(
+    topic: &Topic,
+    partition: i32,
+    (offset, leader_epoch, metadata): (i64, i32, &Option<StrBytes>),
+) -> PartitionCommit {
+    let metadata = metadata.as_deref().unwrap_or_default().into();
+    let committed = Committed { topic_id: topic.id.0, offset, leader_epoch, metadata };
+    PartitionCommit { topic: topic.name.clone(), partition, committed }
+}
