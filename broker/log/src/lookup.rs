@@ -1,10 +1,15 @@
 //! Finding offsets by time and by leader epoch.
 
-use daybook_ledger::Stamp;
-use daybook_wire::{Batch, NO_TIMESTAMP, Stamped};
+use std::cmp::Reverse;
+
+use daybook_ledger::{Entry, Position, Stamp};
+use daybook_wire::{Batch, Stamped};
 
 use crate::error::ReadError;
 use crate::partition::{Partition, offset};
+
+/// How much is read at a time where a bookie's index is no help.
+const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Found {
@@ -16,18 +21,50 @@ pub struct Found {
 impl Partition {
     /// The first record at or after `timestamp`. Records without one count as stamped on arrival.
     pub async fn offset_for_time(&self, timestamp: i64) -> Result<Option<Found>, ReadError> {
-        let Some(entry) = self.log.find(Stamp(timestamp)).await? else { return Ok(None) };
-        let batch = Batch::from_stored(entry.payload.0)?;
-        let Stamped { offset, timestamp } = batch
-            .first_at_or_after(timestamp, batch.base_offset())?
-            .unwrap_or(Stamped { offset: batch.base_offset(), timestamp: NO_TIMESTAMP });
-        Ok(Some(Found { offset, timestamp, leader_epoch: batch.leader_epoch() }))
+        let mut from = self.offsets().start;
+        while let Some(entry) = self.log.find(Stamp(timestamp), position(from)).await? {
+            // A bookie finds only a ledger's first such entry. If its records have gone, the rest must be read.
+            let entries = if offset(entry.header.end) > from { vec![entry] } else { self.chunk_at(from).await? };
+            if entries.is_empty() {
+                break;
+            }
+            for entry in entries {
+                let end = offset(entry.header.end);
+                if let Some(found) = first_in(entry, timestamp, from)? {
+                    return Ok(Some(found));
+                }
+                from = end;
+            }
+        }
+        Ok(None)
     }
 
     /// The first record with the largest timestamp.
     pub async fn max_timestamp(&self) -> Result<Option<Found>, ReadError> {
-        let largest = self.log.lock().segments().map(|segment| segment.extent.stamp).max();
-        self.offset_for_time(largest.unwrap_or(Stamp::NONE).0).await
+        let start = self.offsets().start;
+        let mut segments: Vec<_> = self.log.lock().segments().filter(|it| offset(it.extent.end) > start).collect();
+        segments.sort_by_key(|segment| Reverse(segment.extent.stamp));
+        let Some(first) = segments.first() else { return Ok(None) };
+        if let Some(found) = self.offset_for_time(first.extent.stamp.0).await? {
+            return Ok(Some(found));
+        }
+        // That record has been deleted, so a ledger's stamp is only a bound.
+        let mut largest = Stamp::NONE.0;
+        for segment in segments {
+            let mut from = start.max(offset(segment.first));
+            while largest < segment.extent.stamp.0 && from < offset(segment.extent.end) {
+                let entries = self.chunk_at(from).await?;
+                from = entries.last().map_or(i64::MAX, |last| offset(last.header.end));
+                for entry in entries {
+                    largest = largest.max(largest_in(&Batch::from_stored(entry.payload.0)?, start)?);
+                }
+            }
+        }
+        self.offset_for_time(largest).await
+    }
+
+    async fn chunk_at(&self, from: i64) -> Result<Vec<Entry>, ReadError> {
+        Ok(self.log.read(position(from), CHUNK_BYTES, position(from)).await?)
     }
 
     /// The latest epoch that is no later than `epoch`, and the offset at which it ended.
@@ -50,4 +87,31 @@ impl Partition {
         let holder = self.log.lock().segments().find(|segment| at < offset(segment.extent.end));
         holder.map_or(self.epoch(), |segment| segment.epoch.0.cast_signed())
     }
+}
+
+fn position(offset: i64) -> Position {
+    Position(offset.cast_unsigned())
+}
+
+fn first_in(entry: Entry, timestamp: i64, from: i64) -> Result<Option<Found>, ReadError> {
+    let arrived_in_time = entry.header.stamp.0 >= timestamp;
+    let batch = Batch::from_stored(entry.payload.0)?;
+    let wanted = if batch.max_timestamp() < 0 && arrived_in_time { i64::MIN } else { timestamp };
+    let found = batch.first_at_or_after(wanted, from)?;
+    Ok(found.map(|Stamped { offset, timestamp }| Found { offset, timestamp, leader_epoch: batch.leader_epoch() }))
+}
+
+/// The largest timestamp among the batch's records from `start` on.
+fn largest_in(batch: &Batch, start: i64) -> Result<i64, ReadError> {
+    if batch.base_offset() >= start && batch.record_count() > 0 {
+        return Ok(batch.max_timestamp());
+    }
+    let mut largest = Stamp::NONE.0;
+    for record in batch.records()?.iter() {
+        let record = record?;
+        if record.offset >= start {
+            largest = largest.max(record.timestamp);
+        }
+    }
+    Ok(largest)
 }

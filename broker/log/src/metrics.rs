@@ -11,3 +11,8 @@ pub(crate) static TAIL_CACHE_BYTES: LazyLock<IntGauge> = LazyLock::new(|| {
 pub(crate) static TAIL_CACHE_MISSES: LazyLock<IntCounter> = LazyLock::new(|| {
     register_int_counter!("daybook_tail_cache_misses_total", "Reads of a partition that went to a bookie.").unwrap()
 });
+
+pub(crate) static NOTES_READ: LazyLock<IntCounter> = LazyLock::new(|| {
+    register_int_counter!("daybook_abort_notes_read_total", "Notes read from bookies to find aborted transactions.")
+        .unwrap()
+});

@@ -5,7 +5,9 @@ use daybook_wire::Batch;
 
 use crate::error::ReadError;
 use crate::metrics;
+use crate::note::Abort;
 use crate::partition::{Offsets, Partition};
+use crate::transactions::aborts_among;
 use crate::watcher::Watcher;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,46 +29,104 @@ impl ReadLimit {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Isolation {
+    /// Up to the high watermark.
+    Uncommitted,
+    /// Up to the last stable offset, and with a list of what was aborted.
+    Committed,
+}
+
+impl Isolation {
+    /// The first offset that such a reader may not see.
+    pub fn end(self, offsets: Offsets) -> i64 {
+        match self {
+            Self::Uncommitted => offsets.high_watermark,
+            Self::Committed => offsets.last_stable,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fetched {
-    /// From the one that holds the offset asked for. None at the high watermark.
+    /// From the one that holds the offset asked for. None at the end.
     pub batches: Vec<Batch>,
+    /// The aborted transactions that reach into the batches, under [`Isolation::Committed`].
+    pub aborts: Vec<Abort>,
     pub offsets: Offsets,
 }
 
+/// What memory has of a read.
 enum Cached {
-    Yes(Fetched),
+    All(Fetched),
+    /// The aborts must be gathered from notes.
+    Batches(Fetched),
     /// With the offset from which the cache can take over.
-    No(i64),
+    Nothing {
+        cached_from: i64,
+        offsets: Offsets,
+    },
 }
 
 impl Partition {
-    /// Reads from memory. `None` means that only [`Self::read`] can answer. `watcher` is registered in the same step,
-    /// so no commit falls between the two.
+    /// Reads from memory. `None` means that bookies must be asked. `watcher` is registered in the same step, so no
+    /// commit falls between the two.
     pub fn read_tail(
         &self,
         offset: i64,
         limit: ReadLimit,
+        isolation: Isolation,
         watcher: Option<&Watcher>,
     ) -> Result<Option<Fetched>, ReadError> {
-        Ok(match self.cached(offset, limit, watcher)? {
-            Cached::Yes(fetched) => Some(fetched),
-            Cached::No(_) => None,
+        Ok(match self.cached(offset, limit, isolation, watcher)? {
+            Cached::All(fetched) => Some(fetched),
+            Cached::Batches(_) | Cached::Nothing { .. } => None,
         })
     }
 
+    /// Under [`Isolation::Uncommitted`].
     pub async fn read(&self, offset: i64, limit: ReadLimit) -> Result<Fetched, ReadError> {
-        let cached_from = match self.cached(offset, limit, None)? {
-            Cached::Yes(fetched) => return Ok(fetched),
-            Cached::No(cached_from) => cached_from,
-        };
+        match self.cached(offset, limit, Isolation::Uncommitted, None)? {
+            Cached::All(fetched) | Cached::Batches(fetched) => Ok(fetched),
+            Cached::Nothing { cached_from, .. } => {
+                let batches = self.read_stored(offset, limit, cached_from).await?;
+                Ok(Fetched { batches, aborts: Vec::new(), offsets: self.offsets() })
+            }
+        }
+    }
+
+    /// Under [`Isolation::Committed`].
+    pub async fn read_committed(&self, offset: i64, limit: ReadLimit) -> Result<Fetched, ReadError> {
+        loop {
+            let rewrites = self.rewrites();
+            let (batches, offsets) = match self.cached(offset, limit, Isolation::Committed, None)? {
+                Cached::All(fetched) => return Ok(fetched),
+                Cached::Batches(fetched) => (fetched.batches, fetched.offsets),
+                Cached::Nothing { cached_from, offsets } => {
+                    let mut batches = self.read_stored(offset, limit, cached_from).await?;
+                    batches.retain(|batch| batch.base_offset() < offsets.last_stable);
+                    (batches, offsets)
+                }
+            };
+            let aborts = match batches.last() {
+                Some(last) => aborts_among(&batches, self.aborts_in(offset..last.next_offset()).await?),
+                None => Vec::new(),
+            };
+            // Otherwise the batches may have aborted records that the notes no longer speak of.
+            if self.rewrites() == rewrites {
+                return Ok(Fetched { batches, aborts, offsets });
+            }
+        }
+    }
+
+    async fn read_stored(&self, offset: i64, limit: ReadLimit, cached_from: i64) -> Result<Vec<Batch>, ReadError> {
         metrics::TAIL_CACHE_MISSES.inc();
         let [from, ahead_until] = [offset, cached_from].map(|offset| Position(offset.cast_unsigned()));
         let entries = self.log.read(from, limit.max_bytes, ahead_until).await?;
         let batches = entries.into_iter().map(|entry| Batch::from_stored(entry.payload.0));
         let mut batches = batches.collect::<Result<Vec<_>, _>>()?;
         batches.retain(limit.fits());
-        Ok(Fetched { batches, offsets: self.offsets() })
+        Ok(batches)
     }
 
     /// Succeeds only if no later owner had written when it was called. A deposed owner can still read, so an answer
@@ -75,12 +135,18 @@ impl Partition {
         Ok(self.log.confirm().await?)
     }
 
-    fn cached(&self, offset: i64, limit: ReadLimit, watcher: Option<&Watcher>) -> Result<Cached, ReadError> {
+    fn cached(
+        &self,
+        offset: i64,
+        limit: ReadLimit,
+        isolation: Isolation,
+        watcher: Option<&Watcher>,
+    ) -> Result<Cached, ReadError> {
         let mut log = self.log.lock();
         if log.has_ended() {
             return Err(ReadError::NotLeader);
         }
-        let offsets = Offsets::of(&log);
+        let offsets = Offsets::of(&mut log);
         if !(offsets.start..=offsets.end).contains(&offset) {
             return Err(ReadError::OutOfRange);
         }
@@ -88,10 +154,20 @@ impl Partition {
         if let Some(watcher) = watcher {
             state.watchers.add(watcher);
         }
-        let nothing = offset >= offsets.high_watermark || (limit.max_bytes == 0 && !limit.at_least_one);
-        Ok(match if nothing { Ok(Vec::new()) } else { state.tail.read(offset, limit) } {
-            Ok(batches) => Cached::Yes(Fetched { batches, offsets }),
-            Err(first) => Cached::No(first.unwrap_or(offsets.high_watermark)),
-        })
+        let end = isolation.end(offsets);
+        let nothing = offset >= end || (limit.max_bytes == 0 && !limit.at_least_one);
+        let mut fetched = match if nothing { Ok(Vec::new()) } else { state.tail.read(offset, limit) } {
+            Ok(batches) => Fetched { batches, aborts: Vec::new(), offsets },
+            Err(first) => return Ok(Cached::Nothing { cached_from: first.unwrap_or(offsets.high_watermark), offsets }),
+        };
+        if isolation == Isolation::Committed {
+            fetched.batches.retain(|batch| batch.base_offset() < end);
+            match fetched.batches.last() {
+                Some(_) if !state.transactions.knows_from(offset) => return Ok(Cached::Batches(fetched)),
+                Some(last) => fetched.aborts.extend(state.transactions.aborts_in(offset..last.next_offset())),
+                None => {}
+            }
+        }
+        Ok(Cached::All(fetched))
     }
 }

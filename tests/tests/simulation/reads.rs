@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use daybook_ledger::ClientConfig;
-use daybook_log::{Origin, ReadLimit, Watcher};
+use daybook_log::{Isolation, Origin, ReadLimit, Watcher};
 use daybook_wire::BatchBuilder;
 use tokio::sync::Notify;
 use tokio::time::Instant;
@@ -100,14 +100,17 @@ fn a_watcher_is_woken_by_a_commit_and_by_the_end_but_not_by_an_append() {
         let (watcher, limit) = (Watcher::notifying(notify.clone()), ReadLimit { max_bytes: 1000, at_least_one: true });
         let woken = async || within(100, &mut Box::pin(notify.notified())).await.is_some();
 
-        assert_eq!(partition.read_tail(0, limit, Some(&watcher)).unwrap().unwrap().batches, []);
+        assert_eq!(partition.read_tail(0, limit, Isolation::Uncommitted, Some(&watcher)).unwrap().unwrap().batches, []);
         world.network.set("a", "bookie-0", Path::Held);
         let _appending = append(&partition, "record");
         assert!(!woken().await);
         world.network.clear();
         assert!(woken().await);
 
-        assert_eq!(partition.read_tail(0, limit, Some(&watcher)).unwrap().unwrap().batches.len(), 1);
+        assert_eq!(
+            partition.read_tail(0, limit, Isolation::Uncommitted, Some(&watcher)).unwrap().unwrap().batches.len(),
+            1
+        );
         drop(partition);
         assert!(woken().await);
     });

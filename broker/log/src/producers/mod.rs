@@ -4,17 +4,19 @@ mod gaps;
 
 use std::collections::BTreeMap;
 
-use bytes::{Buf, BufMut, Bytes, TryGetError};
-use daybook_wire::Batch;
+use bytes::{Buf, BufMut};
+use daybook_wire::{Batch, Marker};
 
 pub(crate) use self::gaps::Gaps;
 use crate::error::AppendError;
+use crate::note::NoteError;
 
 /// Clients keep at most this many batches in flight, and count on the broker to know them all.
 const REMEMBERED_BATCHES: usize = 5;
-/// Bounds a note at about 14 MB. Past it, the tenth that has been silent longest is forgotten.
-const MAX_PRODUCERS: usize = 100_000;
-const FORMAT: u8 = 1;
+/// Bounds a note at about 15 MB. Past it, the tenth that has been silent longest is forgotten.
+pub(crate) const MAX_PRODUCERS: usize = 100_000;
+const NO_COORDINATOR_EPOCH: i32 = -1;
+const NO_SEQUENCE: i32 = -1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Remembered {
@@ -29,6 +31,10 @@ struct Producer {
     epoch: i16,
     /// By the broker's clock, since records may carry any time.
     active_ms: i64,
+    /// Of its latest batch or marker.
+    last_timestamp: i64,
+    /// Of its latest marker.
+    coordinator_epoch: i32,
     /// The first `count` are in use, the latest first.
     batches: [Remembered; REMEMBERED_BATCHES],
     count: u8,
@@ -38,6 +44,23 @@ impl Producer {
     fn batches(&self) -> &[Remembered] {
         &self.batches[..self.count.into()]
     }
+
+    fn check_epoch(&self, sent: i16) -> Result<(), AppendError> {
+        if sent < self.epoch { Err(AppendError::StaleEpoch { sent, current: self.epoch }) } else { Ok(()) }
+    }
+}
+
+/// What an administrator is told of a producer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ActiveProducer {
+    pub id: i64,
+    pub epoch: i16,
+    /// Negative if it has written nothing in this epoch.
+    pub last_sequence: i32,
+    pub last_timestamp: i64,
+    /// Negative if it has had no marker.
+    pub coordinator_epoch: i32,
+    pub transaction_from: Option<i64>,
 }
 
 /// Takes one batch back out of the state.
@@ -56,9 +79,7 @@ impl Producers {
     pub(crate) fn check(&self, batch: &Batch) -> Result<Option<Remembered>, AppendError> {
         let Some(producer) = self.0.get(&batch.producer_id()) else { return Ok(None) };
         let (epoch, sent) = (batch.producer_epoch(), batch.base_sequence());
-        if epoch < producer.epoch {
-            return Err(AppendError::StaleEpoch { sent: epoch, current: producer.epoch });
-        }
+        producer.check_epoch(epoch)?;
         let known = if epoch == producer.epoch { producer.batches() } else { &[] };
         if let Some(earlier) =
             known.iter().find(|it| (it.first_sequence, it.last_sequence) == (sent, batch.last_sequence()))
@@ -69,24 +90,71 @@ impl Producers {
         if sent == expected { Ok(None) } else { Err(AppendError::OutOfOrder { sent, expected }) }
     }
 
-    /// Counts a batch that has been given its offsets.
-    pub(crate) fn record(&mut self, batch: &Batch, now_ms: i64) -> Option<Undo> {
+    pub(crate) fn check_epoch(&self, id: i64, epoch: i16) -> Result<(), AppendError> {
+        self.0.get(&id).map_or(Ok(()), |producer| producer.check_epoch(epoch))
+    }
+
+    pub(crate) fn check_marker(&self, marker: &Marker) -> Result<(), AppendError> {
+        self.check_epoch(marker.producer_id, marker.producer_epoch)?;
+        let current = self.0.get(&marker.producer_id).map_or(NO_COORDINATOR_EPOCH, |it| it.coordinator_epoch);
+        let sent = marker.coordinator_epoch;
+        if sent < current { Err(AppendError::StaleCoordinator { sent, current }) } else { Ok(()) }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn epoch(&self, id: i64) -> Option<i16> {
+        self.0.get(&id).map(|producer| producer.epoch)
+    }
+
+    pub(crate) fn has_batches(&self, id: i64) -> bool {
+        self.0.get(&id).is_some_and(|producer| producer.count > 0)
+    }
+
+    pub(crate) fn active(&self, transaction_from: impl Fn(i64) -> Option<i64>) -> Vec<ActiveProducer> {
+        let describe = |(&id, producer): (&i64, &Producer)| ActiveProducer {
+            id,
+            epoch: producer.epoch,
+            last_sequence: producer.batches().first().map_or(NO_SEQUENCE, |latest| latest.last_sequence),
+            last_timestamp: producer.last_timestamp,
+            coordinator_epoch: producer.coordinator_epoch,
+            transaction_from: transaction_from(id),
+        };
+        self.0.iter().map(describe).collect()
+    }
+
+    /// Counts a batch that has been given its offsets. A new epoch starts the sequence numbers again, whether a batch
+    /// or a marker brings it. Whoever is `needed` is not forgotten to make room.
+    pub(crate) fn record(
+        &mut self,
+        batch: &Batch,
+        marker: Option<&Marker>,
+        now_ms: i64,
+        needed: impl Fn(i64) -> bool,
+    ) -> Option<Undo> {
         let id = Some(batch.producer_id()).filter(|&id| id >= 0)?;
         let before = self.0.get(&id).copied();
         if before.is_none() && self.0.len() >= MAX_PRODUCERS {
-            self.forget_the_longest_silent();
+            self.forget_the_longest_silent(needed);
         }
         let epoch = batch.producer_epoch();
         let mut producer = before.filter(|before| before.epoch == epoch).unwrap_or_default();
-        producer.batches.rotate_right(1);
-        producer.batches[0] = Remembered {
-            first_sequence: batch.base_sequence(),
-            last_sequence: batch.last_sequence(),
-            base_offset: batch.base_offset(),
-            max_timestamp: batch.max_timestamp(),
-        };
-        let count = (producer.count + 1).min(REMEMBERED_BATCHES as u8);
-        self.0.insert(id, Producer { epoch, active_ms: now_ms, count, ..producer });
+        // Markers have no sequence numbers, nor have a coordinator's own batches.
+        if batch.base_sequence() >= 0 {
+            producer.batches.rotate_right(1);
+            producer.batches[0] = Remembered {
+                first_sequence: batch.base_sequence(),
+                last_sequence: batch.last_sequence(),
+                base_offset: batch.base_offset(),
+                max_timestamp: batch.max_timestamp(),
+            };
+            producer.count = (producer.count + 1).min(REMEMBERED_BATCHES as u8);
+        }
+        let coordinator_epoch = marker.map(|it| it.coordinator_epoch).or(before.map(|it| it.coordinator_epoch));
+        producer.coordinator_epoch = coordinator_epoch.unwrap_or(NO_COORDINATOR_EPOCH);
+        self.0.insert(id, Producer { epoch, active_ms: now_ms, last_timestamp: batch.max_timestamp(), ..producer });
         Some(Undo { id, before })
     }
 
@@ -98,25 +166,28 @@ impl Producers {
         };
     }
 
-    pub(crate) fn expire(&mut self, silent_since_ms: i64) {
-        self.0.retain(|_, producer| producer.active_ms > silent_since_ms);
+    pub(crate) fn expire(&mut self, silent_since_ms: i64, needed: impl Fn(i64) -> bool) {
+        self.0.retain(|&id, producer| producer.active_ms > silent_since_ms || needed(id));
     }
 
-    fn forget_the_longest_silent(&mut self) {
-        let mut ages: Vec<_> = self.0.iter().map(|(&id, producer)| (producer.active_ms, id)).collect();
-        for (_, id) in ages.select_nth_unstable(MAX_PRODUCERS / 10).0 {
+    fn forget_the_longest_silent(&mut self, needed: impl Fn(i64) -> bool) {
+        let spare = self.0.iter().filter(|&(&id, _)| !needed(id));
+        let mut ages: Vec<_> = spare.map(|(&id, producer)| (producer.active_ms, id)).collect();
+        ages.sort_unstable();
+        for (_, id) in ages.iter().take(MAX_PRODUCERS / 10) {
             self.0.remove(id);
         }
     }
 
-    /// The format and a count, then each producer with its batches. Numbers are big-endian.
-    pub(crate) fn encode(&self) -> Bytes {
-        let mut out = vec![FORMAT];
+    /// A count, then each producer with its batches.
+    pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u32(self.0.len() as u32);
         for (&id, producer) in &self.0 {
             out.put_i64(id);
             out.put_i16(producer.epoch);
             out.put_i64(producer.active_ms);
+            out.put_i64(producer.last_timestamp);
+            out.put_i32(producer.coordinator_epoch);
             out.put_u8(producer.count);
             for batch in producer.batches() {
                 out.put_i32(batch.first_sequence);
@@ -125,18 +196,16 @@ impl Producers {
                 out.put_i64(batch.max_timestamp);
             }
         }
-        out.into()
     }
 
-    pub(crate) fn decode(mut note: Bytes) -> Result<Self, NoteError> {
-        match note.try_get_u8()? {
-            FORMAT => {}
-            format => return Err(NoteError::Format(format)),
-        }
+    pub(crate) fn decode(mut note: &[u8]) -> Result<Self, NoteError> {
         let mut producers = BTreeMap::new();
         for _ in 0..note.try_get_u32()? {
             let (id, epoch, active_ms) = (note.try_get_i64()?, note.try_get_i16()?, note.try_get_i64()?);
-            let mut producer = Producer { epoch, active_ms, count: note.try_get_u8()?, ..Producer::default() };
+            let (last_timestamp, coordinator_epoch, count) =
+                (note.try_get_i64()?, note.try_get_i32()?, note.try_get_u8()?);
+            let mut producer =
+                Producer { epoch, active_ms, last_timestamp, coordinator_epoch, count, ..Producer::default() };
             for batch in producer.batches.get_mut(..producer.count.into()).ok_or(NoteError::Malformed)? {
                 *batch = Remembered {
                     first_sequence: note.try_get_i32()?,
@@ -174,20 +243,6 @@ impl TurnedAway {
             None => {}
         }
         Ok(())
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum NoteError {
-    #[error("its producer state has format {0}, and this release reads format {FORMAT}: run the release that wrote it")]
-    Format(u8),
-    #[error("its producer state is malformed")]
-    Malformed,
-}
-
-impl From<TryGetError> for NoteError {
-    fn from(_: TryGetError) -> Self {
-        Self::Malformed
     }
 }
 

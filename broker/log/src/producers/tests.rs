@@ -14,7 +14,7 @@ fn after(batches: impl IntoIterator<Item = Batch>) -> Producers {
     let mut producers = Producers::default();
     for batch in batches {
         assert_eq!(producers.check(&batch), Ok(None));
-        producers.record(&batch, 1000);
+        producers.record(&batch, None, 1000, |_| false);
     }
     producers
 }
@@ -35,7 +35,7 @@ fn a_new_epoch_starts_at_zero_and_fences_the_old() {
     let mut producers = after([batch(7, 0, 0)]);
     assert_eq!(producers.check(&batch(7, 1, 2)), Err(AppendError::OutOfOrder { sent: 2, expected: 0 }));
     assert_eq!(producers.check(&batch(7, 1, 0)), Ok(None));
-    producers.record(&batch(7, 1, 0), 1000);
+    producers.record(&batch(7, 1, 0), None, 1000, |_| false);
     assert_eq!(producers.check(&batch(7, 0, 2)), Err(AppendError::StaleEpoch { sent: 0, current: 1 }));
 }
 
@@ -48,9 +48,9 @@ fn sequence_numbers_wrap() {
 #[test]
 fn a_producer_whose_state_has_expired_goes_on() {
     let mut producers = after([batch(7, 0, 0)]);
-    producers.expire(999);
+    producers.expire(999, |_| false);
     assert!(producers.check(&batch(7, 0, 40)).is_err());
-    producers.expire(1000);
+    producers.expire(1000, |_| false);
     assert_eq!(producers.check(&batch(7, 0, 40)), Ok(None));
 }
 
@@ -58,28 +58,18 @@ fn a_producer_whose_state_has_expired_goes_on() {
 fn undoing_gives_back_the_earlier_state() {
     let earlier = after([batch(7, 0, 0)]);
     let mut producers = earlier.clone();
-    let undos = [batch(7, 0, 2), batch(8, 0, 0), batch(7, 1, 0)].map(|batch| producers.record(&batch, 2000).unwrap());
+    let undos = [batch(7, 0, 2), batch(8, 0, 0), batch(7, 1, 0)]
+        .map(|batch| producers.record(&batch, None, 2000, |_| false).unwrap());
     undos.iter().rev().for_each(|undo| producers.undo(undo));
     assert_eq!(producers, earlier);
 }
 
 #[test]
-fn past_the_limit_the_longest_silent_are_forgotten() {
+fn past_the_limit_the_longest_silent_are_forgotten_unless_needed() {
     let mut producers = Producers::default();
     let silent_since = |id: i64| Producer { active_ms: -id, ..Producer::default() };
     producers.0.extend((1..=MAX_PRODUCERS as i64).map(|id| (id, silent_since(id))));
-    producers.record(&batch(0, 0, 0), 0);
-    assert!(producers.0.keys().copied().eq(0..=90_000));
-    assert!(producers.encode().len() < daybook_ledger::MAX_PAYLOAD_BYTES);
-}
-
-#[test]
-fn a_note_gives_back_the_state_and_a_bad_one_is_refused() {
-    let producers = after((0..7).map(|n| batch(7, 3, n * 2)).chain([batch(9, 0, 5)]));
-    let note = producers.encode();
-    assert_eq!(Producers::decode(note.clone()), Ok(producers));
-    for length in 0..note.len() {
-        assert_eq!(Producers::decode(note.slice(..length)), Err(NoteError::Malformed));
-    }
-    assert_eq!(Producers::decode(Bytes::from_static(&[2])), Err(NoteError::Format(2)));
+    producers.record(&batch(0, 0, 0), None, 0, |id| id == 100_000);
+    assert!(producers.0.keys().copied().eq((0..90_000).chain([100_000])));
+    assert!(crate::note::Note::default().encode(&producers).len() < daybook_ledger::MAX_PAYLOAD_BYTES);
 }

@@ -48,11 +48,11 @@ pub trait Machine: Send + 'static {
     /// The oldest append that was uncommitted is now committed.
     fn commit(&mut self);
 
-    /// A note is now committed, and every append that is committed lies before it.
-    fn noted(&mut self);
+    /// The note with this state is now committed, and every append that is committed lies before it.
+    fn noted(&mut self, state: &[u8]);
 
     /// The state in a form from which, with the entries that follow, it can be rebuilt.
-    fn note(&self, as_of: AsOf) -> Bytes;
+    fn note(&mut self, as_of: AsOf) -> Bytes;
 
     /// The log has ended. The outcome of every uncommitted append is unknown.
     fn end(&mut self);

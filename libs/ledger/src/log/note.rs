@@ -58,6 +58,11 @@ pub(crate) fn has_description(payload: &Payload) -> bool {
     split(payload).is_ok_and(|(description, _)| !description.is_empty())
 }
 
+/// The state in a payload that is still as [`encode`] made it.
+pub(super) fn state_as_encoded(Payload([_, state]): &Payload) -> &[u8] {
+    state
+}
+
 /// What a ledger's first entry says of it.
 pub(crate) fn describe(payload: &Payload) -> Result<Description, String> {
     serde_json::from_slice(&split(payload)?.0).map_err(|error| format!("its description is malformed: {error}"))

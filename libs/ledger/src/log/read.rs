@@ -53,13 +53,13 @@ impl<M: Machine> Log<M> {
         }
     }
 
-    /// The first committed entry whose stamp is at least `stamp`.
-    pub async fn find(&self, stamp: Stamp) -> Result<Option<Entry>, ReadError> {
+    /// The first committed entry whose stamp is at least `stamp`, in the ledgers that reach past `beyond`.
+    pub async fn find(&self, stamp: Stamp, beyond: Position) -> Result<Option<Entry>, ReadError> {
         let stamp = stamp.max(Stamp(Stamp::NONE.0 + 1));
         loop {
             let found = {
                 let state = self.readable()?;
-                let index = state.segments().position(|segment| segment.extent.stamp >= stamp);
+                let index = state.segments().position(|it| it.extent.end > beyond && it.extent.stamp >= stamp);
                 index.and_then(|index| state.source(index))
             };
             let Some((source, segment)) = found else { return Ok(None) };

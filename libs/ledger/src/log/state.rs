@@ -182,7 +182,7 @@ impl<M: Machine> State<M> {
                 bytes += entry.payload.len();
                 return self.machine.commit();
             }
-            self.machine.noted();
+            self.machine.noted(note::state_as_encoded(&entry.payload));
             if entry.header.id != EntryId::FIRST
                 && let Some(committed) = self.notes.pop_front().expect("each note is counted")
             {

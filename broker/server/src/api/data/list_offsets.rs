@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use daybook_log::{Found, Partition, ReadError};
+use daybook_log::{Found, Isolation, Partition, ReadError};
 use daybook_wire::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
 use daybook_wire::messages::{ListOffsetsRequest, ListOffsetsResponse};
 use daybook_wire::{NO_TIMESTAMP, ResponseError};
 use futures_util::{StreamExt, stream};
 
-use super::read_failure;
+use super::{isolation, read_failure};
 use crate::api::Context;
 use crate::partitions::{Finder, Partitions, Served, TopicRef};
 
@@ -41,11 +41,12 @@ impl Place {
         }
     }
 
-    async fn find_in(self, log: &Partition) -> Result<Option<Found>, ReadError> {
+    async fn find_in(self, log: &Partition, isolation: Isolation) -> Result<Option<Found>, ReadError> {
         let at = |offset, leader_epoch| Ok(Some(Found { offset, timestamp: NO_TIMESTAMP, leader_epoch }));
+        let is_visible = |found: &Found| found.offset < isolation.end(log.offsets());
         match self {
-            Self::Time(timestamp) => log.offset_for_time(timestamp).await,
-            Self::LargestTimestamp => log.max_timestamp().await,
+            Self::Time(timestamp) => Ok(log.offset_for_time(timestamp).await?.filter(is_visible)),
+            Self::LargestTimestamp => Ok(log.max_timestamp().await?.filter(is_visible)),
             Self::LatestTiered => Ok(None),
             Self::Earliest => {
                 let start = log.offsets().start;
@@ -53,7 +54,7 @@ impl Place {
             }
             Self::Latest => {
                 log.confirm().await?;
-                at(log.offsets().high_watermark, log.epoch())
+                at(isolation.end(log.offsets()), log.epoch())
             }
         }
     }
@@ -79,7 +80,8 @@ pub(super) async fn handle(
     }
     refuse_repeats(&mut look_ups);
 
-    let answers = stream::iter(look_ups).map(|(index, target)| answer(index, target, context.version));
+    let isolation = isolation(request.isolation_level);
+    let answers = stream::iter(look_ups).map(|(index, target)| answer(index, target, isolation, context.version));
     let mut answers = answers.buffered(MAX_LOOK_UPS).collect::<Vec<_>>().await.into_iter();
     let topics = request.topics.into_iter().map(|asked| {
         let answers = answers.by_ref().take(asked.partitions.len()).collect();
@@ -104,9 +106,11 @@ fn refuse_repeats(look_ups: &mut [(i32, Target)]) {
     }
 }
 
-async fn answer(index: i32, target: Target, version: i16) -> ListOffsetsPartitionResponse {
+async fn answer(index: i32, target: Target, isolation: Isolation, version: i16) -> ListOffsetsPartitionResponse {
     let found = match target {
-        Ok((served, place)) => place.find_in(&served.log).await.map_err(|error| read_failure(&served, &error)),
+        Ok((served, place)) => {
+            place.find_in(&served.log, isolation).await.map_err(|error| read_failure(&served, &error))
+        }
         Err(error) => Err(error),
     };
     let nothing = ListOffsetsPartitionResponse::default().with_partition_index(index);

@@ -1,7 +1,7 @@
 //! The APIs that write and read partitions.
 //!
 //! - A write is acknowledged only once a quorum has synced it, whatever `acks` says.
-//! - A consumer sees nothing past the high watermark.
+//! - A consumer sees nothing past the high watermark, or with `read_committed` past the last stable offset.
 //! - An answer that would make a consumer lose its place is given only after ownership is confirmed.
 
 mod fetch;
@@ -12,7 +12,7 @@ mod produce;
 
 use std::sync::Arc;
 
-use daybook_log::ReadError;
+use daybook_log::{Isolation, ReadError};
 use daybook_wire::ResponseError;
 
 use super::Route;
@@ -28,6 +28,11 @@ pub(crate) fn routes(partitions: &Partitions, settings: &BrokerSettings, random:
         Route::new(list_offsets::VERSIONS, partitions.clone(), list_offsets::handle),
         Route::new(offset_for_leader_epoch::VERSIONS, partitions.clone(), offset_for_leader_epoch::handle),
     ]
+}
+
+/// A level that is unknown gets the stricter of the two.
+fn isolation(level: i8) -> Isolation {
+    if level == 0 { Isolation::Uncommitted } else { Isolation::Committed }
 }
 
 /// The code for a failed read from bookies. No response has room for its reason, so that goes in the log.

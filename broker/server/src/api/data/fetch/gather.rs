@@ -33,7 +33,7 @@ pub(super) async fn gather(
     let mut readings = Vec::with_capacity(wanted.len());
     for wanted in wanted {
         let found = finder.find_in_epoch(&wanted.key.topic, wanted.key.index, wanted.current_leader_epoch).await;
-        readings.push(Reading::new(wanted, found));
+        readings.push(Reading::new(wanted, terms.isolation, found));
     }
     let doubtful: Vec<_> = readings.iter_mut().filter(|reading| reading.seems_overrun()).collect();
     stream::iter(doubtful).for_each_concurrent(MAX_CONFIRMATIONS, Reading::confirm_overrun).await;

@@ -21,6 +21,7 @@ use self::memory::{Memory, Share};
 use self::reading::{Gathered, Terms};
 use self::wanted::{Key, Wanted};
 use super::hints::Hints;
+use super::isolation;
 use crate::api::Context;
 use crate::clock;
 use crate::partitions::{Partitions, TopicRef};
@@ -67,6 +68,7 @@ pub(super) async fn handle(fetcher: Arc<Fetcher>, context: Context, request: Fet
 }
 
 async fn fetch(fetcher: &Fetcher, context: &Context, request: FetchRequest, share: &mut Share) -> Fetched {
+    let isolation = isolation(request.isolation_level);
     let mut taken = match fetcher.sessions.take(&request, context.version) {
         Ok(taken) => taken,
         Err(error) => return Fetched { error_code: error.code(), session_id: NO_SESSION, ..Fetched::default() },
@@ -79,6 +81,7 @@ async fn fetch(fetcher: &Fetcher, context: &Context, request: FetchRequest, shar
         min_bytes: request.min_bytes.try_into().unwrap_or(0),
         max_bytes: fetcher.max_bytes.min(request.max_bytes.try_into().unwrap_or(0)),
         deadline: Instant::now() + clock::duration(request.max_wait_ms).min(MAX_WAIT),
+        isolation,
         zstd_allowed: context.version >= ZSTD_FROM,
     };
     drop(request);

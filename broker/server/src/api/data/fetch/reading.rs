@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use daybook_log::{Fetched, Offsets, ReadError, ReadLimit, Watcher};
-use daybook_wire::{Batch, Codec, FetchedPartition, ResponseError};
+use daybook_log::{Abort, Fetched, Isolation, Offsets, ReadError, ReadLimit, Watcher, aborts_among};
+use daybook_wire::{AbortedTransaction, Batch, Codec, FetchedPartition, ResponseError};
 use tokio::time::Instant;
 
 use super::memory::Share;
@@ -13,13 +13,14 @@ use super::wanted::{Key, Wanted};
 use crate::api::data::read_failure;
 use crate::partitions::Served;
 
-const UNKNOWN: Offsets = Offsets { start: -1, high_watermark: -1, end: -1 };
+const UNKNOWN: Offsets = Offsets { start: -1, last_stable: -1, high_watermark: -1, end: -1 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
     pub(super) min_bytes: usize,
     pub(super) max_bytes: usize,
     pub(super) deadline: Instant,
+    pub(super) isolation: Isolation,
     pub(super) zstd_allowed: bool,
 }
 
@@ -73,7 +74,10 @@ pub(super) struct Reading {
     last_fetched_epoch: i32,
     /// What is left of the partition's own limit.
     room: usize,
+    isolation: Isolation,
     batches: Vec<Batch>,
+    /// Those of every read, so some may be repeated or lie past the batches that fitted.
+    aborts: Vec<Abort>,
     offsets: Offsets,
 }
 
@@ -85,11 +89,22 @@ enum State {
 }
 
 impl Reading {
-    pub(super) fn new(wanted: Wanted, found: Result<Arc<Served>, ResponseError>) -> Self {
+    pub(super) fn new(wanted: Wanted, isolation: Isolation, found: Result<Arc<Served>, ResponseError>) -> Self {
         let Wanted { key, offset, max_bytes, last_fetched_epoch, .. } = wanted;
         let offsets = found.as_ref().map_or(UNKNOWN, |served| served.log.offsets());
         let state = found.map_or_else(State::Failed, State::Open);
-        Self { key, state, next_offset: offset, last_fetched_epoch, room: max_bytes, batches: Vec::new(), offsets }
+        let (batches, aborts) = Default::default();
+        Self {
+            key,
+            state,
+            next_offset: offset,
+            last_fetched_epoch,
+            room: max_bytes,
+            isolation,
+            batches,
+            aborts,
+            offsets,
+        }
     }
 
     pub(super) fn seems_overrun(&self) -> bool {
@@ -124,7 +139,7 @@ impl Reading {
     pub(super) fn read_tail(&mut self, limit: ReadLimit, tally: &mut Tally<'_>, watcher: &Watcher) -> bool {
         let State::Open(served) = &self.state else { return false };
         let watcher = Some(watcher).filter(|_| !tally.has_enough());
-        match served.log.read_tail(self.next_offset, limit, watcher).transpose() {
+        match served.log.read_tail(self.next_offset, limit, self.isolation, watcher).transpose() {
             Some(read) => self.take(read, tally),
             None if tally.full => self.offsets = served.log.offsets(),
             None => return true,
@@ -134,7 +149,10 @@ impl Reading {
 
     pub(super) async fn read(&self, limit: ReadLimit) -> Result<Fetched, ReadError> {
         let State::Open(served) = &self.state else { unreachable!("only an open partition asks for the bookies") };
-        served.log.read(self.next_offset, limit).await
+        match self.isolation {
+            Isolation::Uncommitted => served.log.read(self.next_offset, limit).await,
+            Isolation::Committed => served.log.read_committed(self.next_offset, limit).await,
+        }
     }
 
     /// Bookies send a first batch whatever its size, so one that is over its limit ends the fetch's cold reads.
@@ -154,8 +172,9 @@ impl Reading {
         tally.expect(0);
     }
 
-    fn take_what_fits(&mut self, Fetched { batches, offsets }: Fetched, tally: &mut Tally<'_>) {
+    fn take_what_fits(&mut self, Fetched { batches, aborts, offsets }: Fetched, tally: &mut Tally<'_>) {
         self.offsets = offsets;
+        self.aborts.extend(aborts);
         self.batches.reserve(batches.len());
         for batch in batches {
             if !tally.terms.zstd_allowed && batch.codec() == Ok(Codec::Zstd) {
@@ -173,7 +192,7 @@ impl Reading {
     }
 
     fn is_behind(&self) -> bool {
-        self.next_offset < self.offsets.high_watermark
+        self.next_offset < self.isolation.end(self.offsets)
     }
 
     fn is_passed_over(&self) -> bool {
@@ -193,15 +212,20 @@ impl Reading {
             State::Diverged(epoch_end) => (0, Some(epoch_end), self.offsets),
             State::Open(_) | State::Failed(_) => (0, None, self.offsets),
         };
+        let was_read = error == 0 && diverging_epoch.is_none();
+        let aborted_transactions = (was_read && self.isolation == Isolation::Committed).then(|| {
+            let told = |Abort { producer_id, first_offset, .. }| AbortedTransaction { producer_id, first_offset };
+            aborts_among(&self.batches, self.aborts).into_iter().map(told).collect()
+        });
         let fetched = FetchedPartition {
             index: self.key.index,
             error_code: error,
             high_watermark: offsets.high_watermark,
-            last_stable_offset: offsets.high_watermark,
+            last_stable_offset: offsets.last_stable,
             log_start_offset: offsets.start,
             diverging_epoch,
             current_leader: None,
-            aborted_transactions: None,
+            aborted_transactions,
             batches: self.batches,
         };
         Gathered { key: self.key, fetched, passed_over }

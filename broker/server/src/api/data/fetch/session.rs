@@ -19,8 +19,8 @@ pub(super) struct Session {
 
 struct Followed {
     wanted: Wanted,
-    /// The high watermark and the start offset that the client knows.
-    told: Option<(i64, i64)>,
+    /// The high watermark, the last stable offset and the start offset that the client knows.
+    told: Option<(i64, i64, i64)>,
 }
 
 impl Session {
@@ -65,7 +65,7 @@ impl Session {
         let Some(followed) = self.followed.get_mut(key) else { return true };
         let sound = fetched.error_code == 0 && fetched.diverging_epoch.is_none();
         // After an error, that it is over is news.
-        let told = sound.then_some((fetched.high_watermark, fetched.log_start_offset));
+        let told = sound.then_some((fetched.high_watermark, fetched.last_stable_offset, fetched.log_start_offset));
         let changed = std::mem::replace(&mut followed.told, told) != told;
         changed || !sound || !fetched.batches.is_empty()
     }
