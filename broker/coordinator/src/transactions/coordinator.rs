@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use daybook_wire::ResponseError;
+use daybook_wire::{Outcome, ResponseError};
 
 use super::transaction::{Judged, Verdict};
-use super::{EndRequest, InitRequest, Outcome, Partitions, Producer, ProducerId, State, Transaction, Version, record};
+use super::{EndRequest, InitRequest, Partitions, State, Transaction, Version, record};
 use crate::config::Now;
 use crate::deadlines::Deadlines;
-use crate::ids::TransactionalId;
+use crate::ids::{Producer, ProducerId, TransactionalId};
 use crate::outbox::{Held, Outbox, Write};
 use crate::records::MAX_STRING_BYTES;
 

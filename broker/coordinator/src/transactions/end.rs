@@ -1,14 +1,9 @@
 //! How a transaction ends: by EndTxn, in either version, or by the coordinator's own abort.
 
-use daybook_wire::ResponseError;
+use daybook_wire::{Outcome, ResponseError};
 
-use super::transaction::{Judged, Producer, ProducerId, State, Transaction, Verdict, Version};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Commit,
-    Abort,
-}
+use super::transaction::{Judged, State, Transaction, Verdict, Version};
+use crate::ids::{Producer, ProducerId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct EndRequest {

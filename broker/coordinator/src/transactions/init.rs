@@ -2,7 +2,8 @@
 
 use daybook_wire::ResponseError;
 
-use super::transaction::{Judged, Partitions, Producer, ProducerId, State, Transaction, Verdict, Version};
+use super::transaction::{Judged, Partitions, State, Transaction, Verdict, Version};
+use crate::ids::{Producer, ProducerId};
 
 #[derive(Clone, Copy, Debug)]
 pub struct InitRequest {

@@ -17,9 +17,9 @@ mod record;
 mod transaction;
 
 pub use coordinator::{Config, Coordinator, Markers, Step};
-pub use end::{EndRequest, Outcome};
+pub use end::EndRequest;
 pub use init::InitRequest;
 pub use loader::Loader;
-pub use transaction::{Partitions, Producer, ProducerId, State, Transaction, Version};
+pub use transaction::{Partitions, State, Transaction, Version};
 
 pub use crate::ids::TransactionalId;

@@ -4,8 +4,8 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{Partitions, Producer, ProducerId, State, Transaction, Version};
-use crate::ids::TransactionalId;
+use super::{Partitions, State, Transaction, Version};
+use crate::ids::{Producer, ProducerId, TransactionalId};
 use crate::records::fields::{PutFields, Reader};
 use crate::records::{Record, RecordError};
 

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use daybook_wire::ResponseError;
+use daybook_wire::{Outcome, ResponseError};
 
-use super::Outcome;
-pub use crate::ids::{Producer, ProducerId};
+use crate::ids::{Producer, ProducerId};
 
 impl Producer {
     /// The last epoch that a producer is given.

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_cluster::{BrokerId, Cluster};
-use daybook_coordinator::transactions::{Markers, Outcome, Partitions};
-use daybook_wire::ResponseError;
+use daybook_coordinator::transactions::{Markers, Partitions};
 use daybook_wire::messages::write_txn_markers_request::{WritableTxnMarker, WritableTxnMarkerTopic};
 use daybook_wire::messages::{TopicName, WriteTxnMarkersRequest};
+use daybook_wire::{Outcome, ResponseError};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 

@@ -16,10 +16,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_cluster::Cluster;
-use daybook_coordinator::Now;
 use daybook_coordinator::transactions::{
-    Coordinator, EndRequest, InitRequest, Partitions, Producer, ProducerId, Step, Transaction, TransactionalId, Version,
+    Coordinator, EndRequest, InitRequest, Partitions, Step, Transaction, TransactionalId, Version,
 };
+use daybook_coordinator::{Now, Producer, ProducerId};
 use daybook_service::Health;
 use daybook_wire::ResponseError;
 use tokio::time::{Instant, timeout_at};
@@ -31,6 +31,10 @@ pub(crate) use self::verifier::{Check, Verifier};
 use crate::host::{Host, Shard};
 use crate::peers::Peers;
 use crate::settings::TransactionSettings;
+
+/// A tagged field of our own, with no value, on a marker in WriteTxnMarkers. It says that the marker's epoch is later
+/// than that of the records which it ends. Kafka counts its tags up from 0.
+pub(crate) const LATER_EPOCH_TAG: i32 = 10_000;
 
 /// How long a request waits for the markers of the transaction before it.
 const MARKERS_WAIT: Duration = Duration::from_millis(500);

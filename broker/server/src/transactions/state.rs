@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use daybook_cluster::TRANSACTIONS_TOPIC;
-use daybook_coordinator::transactions::{Config, Coordinator, Loader, Markers, Outcome, Partitions, TransactionalId};
+use daybook_coordinator::transactions::{Config, Coordinator, Loader, Markers, Partitions, TransactionalId};
 use daybook_coordinator::{Held, Now, Write};
-use daybook_wire::{Batch, ResponseError};
+use daybook_wire::{Batch, Outcome, ResponseError};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::sync::{Notify, watch};
 

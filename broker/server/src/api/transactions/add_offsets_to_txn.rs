@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use daybook_cluster::OFFSETS_TOPIC;
-use daybook_coordinator::partition_for;
-use daybook_coordinator::transactions::{Partitions, Producer, Version};
+use daybook_coordinator::transactions::{Partitions, Version};
+use daybook_coordinator::{Producer, partition_for};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
 

@@ -6,7 +6,8 @@
 use std::ops::RangeInclusive;
 
 use daybook_cluster::{Cluster, INTERNAL_TOPICS};
-use daybook_coordinator::transactions::{Partitions, Producer, Version};
+use daybook_coordinator::Producer;
+use daybook_coordinator::transactions::{Partitions, Version};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::add_partitions_to_txn_request::AddPartitionsToTxnTransaction;
 use daybook_wire::messages::add_partitions_to_txn_response::{

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use daybook_coordinator::transactions::{EndRequest, Outcome, Producer, Version};
+use daybook_coordinator::Producer;
+use daybook_coordinator::transactions::{EndRequest, Version};
+use daybook_wire::Outcome;
 use daybook_wire::messages::{EndTxnRequest, EndTxnResponse};
 
 use super::code;

@@ -3,7 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use daybook_coordinator::transactions::{InitRequest, Producer};
+use daybook_coordinator::Producer;
+use daybook_coordinator::transactions::InitRequest;
 use daybook_wire::ResponseError;
 use daybook_wire::messages::{InitProducerIdRequest, InitProducerIdResponse};
 

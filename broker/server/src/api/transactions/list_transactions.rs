@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use daybook_coordinator::Pattern;
 use daybook_coordinator::transactions::State;
 use daybook_wire::ResponseError;
 use daybook_wire::messages::list_transactions_response::TransactionState;
@@ -12,7 +13,7 @@ use crate::api::Context;
 use crate::clock;
 use crate::transactions::Transactions;
 
-pub(super) const VERSIONS: RangeInclusive<i16> = 0..=1;
+pub(super) const VERSIONS: RangeInclusive<i16> = 0..=2;
 /// States that Kafka passes through within one step. A filter may name them, and finds nothing.
 const PASSING_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
 
@@ -29,6 +30,8 @@ async fn list(
     transactions: &Transactions,
     request: &ListTransactionsRequest,
 ) -> Result<ListTransactionsResponse, ResponseError> {
+    let pattern = request.transactional_id_pattern.as_deref().filter(|pattern| !pattern.is_empty());
+    let pattern = pattern.map(Pattern::new).transpose().map_err(|_| ResponseError::InvalidRegularExpression)?;
     let states: BTreeSet<_> = request.state_filters.iter().map(|state| state.as_str()).collect();
     let producers: BTreeSet<_> = request.producer_id_filters.iter().map(|id| id.0).collect();
     let now_ms = clock::now_ms();
@@ -39,7 +42,9 @@ async fn list(
             && (request.duration_filter < 0 || now_ms.saturating_sub(it.started_at) > request.duration_filter);
         wanted.then(|| (id.clone(), it.producer.id, it.state))
     });
-    let picked = picking.await?;
+    // A pattern may be slow, so it is tried once the coordinators are free again.
+    let mut picked = picking.await?;
+    picked.retain(|(id, ..)| pattern.as_ref().is_none_or(|pattern| pattern.matches(id.as_str())));
 
     let listed = picked.into_iter().map(|(id, producer, state)| {
         TransactionState::default()
