@@ -96,7 +96,7 @@ impl Broker {
 
         let routes = [
             api::admin::routes(&partitions, &creator, &ledgers, &live),
-            api::data::routes(&partitions, &settings, random.fork()),
+            api::data::routes(&partitions, &groups, &verifier, &settings, random.fork()),
             api::groups::routes(&groups, &cluster, &creator, &verifier, &settings),
             api::transactions::routes(&transactions, &cluster, &creator, settings.transactions),
         ];

@@ -2,14 +2,20 @@
 
 use daybook_cluster::Topic;
 use daybook_ledger::Policy;
-use daybook_log::PartitionConfig;
+use daybook_log::{Compaction, PartitionConfig};
 use daybook_settings::Problem;
 use daybook_wire::{Codec, Levels, Rules, TimestampType};
 
 use crate::clock::millis;
 use crate::settings::{BrokerSettings, TopicCompression};
 
-pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(PartitionConfig, Rules), Problem> {
+pub(super) struct Resolved {
+    pub(super) config: PartitionConfig,
+    pub(super) rules: Rules,
+    pub(super) deletable: bool,
+}
+
+pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<Resolved, Problem> {
     let settings = broker.topics.resolve(&topic.config)?;
     let copies = topic.replication_factor as usize;
     let config = PartitionConfig {
@@ -22,6 +28,12 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
         },
         retention: settings.retention.filter(|_| settings.delete),
         retention_bytes: settings.retention_bytes.filter(|_| settings.delete),
+        compaction: settings.compact.then(|| Compaction {
+            delete_retention: settings.delete_retention,
+            min_lag: settings.min_compaction_lag,
+            max_lag: Some(settings.max_compaction_lag).filter(|&lag| millis(lag) < i64::MAX),
+            min_dirty_ratio: settings.min_cleanable_dirty_ratio,
+        }),
         producer_expiration: broker.log.producer_id_expiration,
     };
     let rules = Rules {
@@ -40,5 +52,5 @@ pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<(Partiti
         zstd_allowed: true,
         keyed: settings.compact,
     };
-    Ok((config, rules))
+    Ok(Resolved { config, rules, deletable: settings.delete })
 }

@@ -99,7 +99,7 @@ impl Keeper {
         let Means { ledgers, cache, settings, opening, .. } = &*self.means;
         let _turn = opening.acquire().await.expect("the semaphore is never closed");
         let topic = self.topic_while(assigned).ok_or(Failure::Ended)?;
-        let (config, _) = config::resolve(&topic, &settings.current())?;
+        let config = config::resolve(&topic, &settings.current())?.config;
         let name = topic.log_name(self.id.index);
         let identity = Identity { log: self.id.log_id(), name, epoch: assigned.epoch };
         Ok(Partition::open(ledgers, cache, identity, config, now_ms()).await?)
@@ -108,10 +108,17 @@ impl Keeper {
     /// Offers the open partition to requests, under its topic's latest settings.
     async fn follow_topic(&self, assigned: &Ownership, log: &Arc<Partition>) -> Result<(), Failure> {
         while let Some(topic) = self.topic_while(assigned) {
-            let (config, rules) = config::resolve(&topic, &self.means.settings.current())?;
+            let config::Resolved { config, rules, deletable } =
+                config::resolve(&topic, &self.means.settings.current())?;
             log.configure(config);
-            let served =
-                Served { log: log.clone(), topic, index: self.id.index, rules, complaints: Default::default() };
+            let served = Served {
+                log: log.clone(),
+                topic,
+                index: self.id.index,
+                rules,
+                deletable,
+                complaints: Default::default(),
+            };
             self.set_slot(Some(Slot::Open(Arc::new(served))));
             tokio::select! {
                 () = self.changed() => {}

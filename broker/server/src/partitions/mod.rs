@@ -5,6 +5,7 @@
 //!   that would do harm if stale.
 //! - Finding an open partition makes no call to the metadata store.
 
+mod cleaner;
 mod config;
 mod finder;
 mod keeper;
@@ -53,6 +54,8 @@ pub(crate) struct Served {
     pub(crate) topic: Arc<Topic>,
     pub(crate) index: i32,
     pub(crate) rules: Rules,
+    /// Whether its cleanup policy lets records be deleted.
+    pub(crate) deletable: bool,
     pub(crate) complaints: Complaints,
 }
 

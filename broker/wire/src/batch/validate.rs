@@ -73,6 +73,12 @@ impl Batch {
         Ok(batch)
     }
 
+    /// The producer's id and epoch, if the header of a batch that has yet to be checked says that it is transactional.
+    pub fn transactional_producer(sent: &[u8]) -> Option<(i64, i16)> {
+        let head = Self { head: *sent.first_chunk()?, body: Bytes::new() };
+        (head.head[at::MAGIC] == MAGIC && head.is_transactional()).then(|| (head.producer_id(), head.producer_epoch()))
+    }
+
     fn check_size(&self, rules: &Rules) -> Result<(), BatchError> {
         let (size, limit) = (self.size(), rules.max_bytes);
         if size > limit { Err(BatchError::TooLarge { size, limit }) } else { Ok(()) }

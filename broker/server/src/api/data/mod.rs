@@ -4,11 +4,14 @@
 //! - A consumer sees nothing past the high watermark, or with `read_committed` past the last stable offset.
 //! - An answer that would make a consumer lose its place is given only after ownership is confirmed.
 
+mod delete_records;
+mod describe_producers;
 mod fetch;
 mod hints;
 mod list_offsets;
 mod offset_for_leader_epoch;
 mod produce;
+mod write_txn_markers;
 
 use std::sync::Arc;
 
@@ -16,17 +19,29 @@ use daybook_log::{Isolation, ReadError};
 use daybook_wire::ResponseError;
 
 use super::Route;
+use crate::groups::Groups;
 use crate::partitions::{Partitions, Served};
 use crate::settings::BrokerSettings;
+use crate::transactions::Verifier;
 
-pub(crate) fn routes(partitions: &Partitions, settings: &BrokerSettings, random: fastrand::Rng) -> Vec<Route> {
+pub(crate) fn routes(
+    partitions: &Partitions,
+    groups: &Groups,
+    verifier: &Verifier,
+    settings: &BrokerSettings,
+    random: fastrand::Rng,
+) -> Vec<Route> {
     let fetcher = Arc::new(fetch::Fetcher::new(partitions.clone(), settings, random));
+    let (verifier, verify) = (verifier.clone(), settings.transactions.verify_partitions);
+    let producing = Arc::new(produce::Producing { partitions: partitions.clone(), verifier, verify });
     vec![
-        Route::overlapping(produce::VERSIONS, partitions.clone(), produce::start)
-            .advertised_from(produce::ADVERTISED_FROM),
+        Route::overlapping(produce::VERSIONS, producing, produce::start).advertised_from(produce::ADVERTISED_FROM),
         Route::new(fetch::VERSIONS, fetcher, fetch::handle),
         Route::new(list_offsets::VERSIONS, partitions.clone(), list_offsets::handle),
         Route::new(offset_for_leader_epoch::VERSIONS, partitions.clone(), offset_for_leader_epoch::handle),
+        Route::new(delete_records::VERSIONS, partitions.clone(), delete_records::handle),
+        Route::new(describe_producers::VERSIONS, partitions.clone(), describe_producers::handle),
+        Route::new(write_txn_markers::VERSIONS, (partitions.clone(), groups.clone()), write_txn_markers::handle),
     ]
 }
 

@@ -1,20 +1,27 @@
 //! Produce: batches are checked and appended in the order that they arrive, and then wait for their quorums.
 
+mod refusal;
+mod transactional;
+
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use daybook_log::{AppendError, Appending, Origin};
+use daybook_log::{Appending, Origin};
 use daybook_wire::messages::produce_response::{
-    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
+    LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
 };
 use daybook_wire::messages::{ProduceRequest, ProduceResponse};
-use daybook_wire::{Batch, BatchError, ResponseError, Rules, StrBytes, TimestampType};
+use daybook_wire::{Batch, ResponseError, Rules, TimestampType};
 use tokio::time::{Instant, timeout_at};
 
+use self::refusal::{Refusal, refuse};
+use self::transactional::Held;
 use super::hints::Hints;
 use crate::api::{Context, Handled, Reply};
 use crate::partitions::{Finder, Partitions, Served, TopicRef};
+use crate::transactions::Verifier;
 use crate::{clock, metrics};
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 3..=13;
@@ -31,45 +38,45 @@ const LEAST_TIMEOUT_BELOW_ACKS_ALL: Duration = Duration::from_secs(30);
 /// How long one request may spend expanding batches before other connections get the thread.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 
-#[derive(Debug, thiserror::Error)]
-enum Refusal {
-    #[error("acks must be 0, 1 or all")]
-    Acks,
-    /// Its code says all that there is to say.
-    #[error("{0}")]
-    NotHere(ResponseError),
-    #[error("only the broker may write to an internal topic")]
-    Internal,
-    #[error(transparent)]
-    Batch(#[from] BatchError),
-    #[error("transactions are not supported: produce without a transactional.id")]
-    Transactional,
-    #[error(transparent)]
-    Log(#[from] AppendError),
-    #[error("no quorum of bookies has synced the batch in time, though one still may")]
-    TimedOut,
+/// What Produce uses.
+pub(super) struct Producing {
+    pub(super) partitions: Partitions,
+    pub(super) verifier: Verifier,
+    /// Whether a producer that adds partitions to its transactions itself is checked on.
+    pub(super) verify: bool,
+}
+
+/// Where a batch's result goes in the response.
+#[derive(Clone, Copy)]
+struct Place {
+    topic: usize,
+    partition: usize,
+}
+
+impl Place {
+    fn result(self, response: &mut ProduceResponse) -> &mut PartitionProduceResponse {
+        &mut response.responses[self.topic].partition_responses[self.partition]
+    }
 }
 
 /// A batch that is on its way to the bookies.
 struct InFlight {
-    /// Where its result goes in the response.
-    topic: usize,
-    partition: usize,
+    place: Place,
     appending: Appending,
     timestamp_type: TimestampType,
 }
 
-pub(super) async fn start(partitions: Partitions, context: Context, request: ProduceRequest) -> Handled {
+pub(super) async fn start(producing: Arc<Producing>, context: Context, request: ProduceRequest) -> Handled {
     let (began, acks) = (Instant::now(), request.acks);
     let least_timeout = if acks == ACKS_ALL { Duration::ZERO } else { LEAST_TIMEOUT_BELOW_ACKS_ALL };
     let deadline = began + clock::duration(request.timeout_ms).max(least_timeout);
-    let (mut response, in_flight) = append_all(&partitions, &context, request).await;
+    let (mut response, in_flight) = append_all(&producing, &context, request).await;
 
     Handled::Waiting(Box::pin(async move {
         // Even with no response to send, since the request's memory is charged for as long as this waits. The last
         // batch is usually the last to commit, so starting with it costs one wake-up for them all.
-        for InFlight { topic, partition, appending, timestamp_type } in in_flight.into_iter().rev() {
-            let result = &mut response.responses[topic].partition_responses[partition];
+        for InFlight { place, appending, timestamp_type } in in_flight.into_iter().rev() {
+            let result = place.result(&mut response);
             match timeout_at(deadline, appending).await {
                 Ok(Ok(appended)) => {
                     result.base_offset = appended.base_offset;
@@ -84,37 +91,46 @@ pub(super) async fn start(partitions: Partitions, context: Context, request: Pro
         if acks == ACKS_NONE {
             return reply_without_acks(&response);
         }
-        add_hints(&mut response, &partitions, &context);
+        add_hints(&mut response, &producing.partitions, &context);
         Reply::of(&response, context.version, context.correlation_id)
     }))
 }
 
 async fn append_all(
-    partitions: &Partitions,
+    producing: &Producing,
     context: &Context,
     request: ProduceRequest,
 ) -> (ProduceResponse, Vec<InFlight>) {
-    let (mut finder, origin) = (Finder::new(partitions), Origin::new(context.frame_bytes));
-    let (mut topics, mut in_flight) = (Vec::with_capacity(request.topic_data.len()), Vec::new());
+    let (mut finder, origin) = (Finder::new(&producing.partitions), Origin::new(context.frame_bytes));
+    let (mut topics, mut in_flight, mut held) = (Vec::with_capacity(request.topic_data.len()), Vec::new(), Vec::new());
+    let known_acks = matches!(request.acks, ACKS_NONE | ACKS_LEADER | ACKS_ALL);
+    let fault = transactional::fault(&request).or((!known_acks).then_some(Refusal::Acks));
     let mut slice_began = Instant::now();
     for sent in request.topic_data {
         let topic = TopicRef::new(context.version >= TOPIC_IDS_FROM, &sent.name, sent.topic_id);
         let mut results = Vec::with_capacity(sent.partition_data.len());
         for data in sent.partition_data {
-            let found = match request.acks {
-                ACKS_NONE | ACKS_LEADER | ACKS_ALL => finder.find(&topic, data.index).await.map_err(Refusal::NotHere),
-                _ => Err(Refusal::Acks),
+            let found = match &fault {
+                None => finder.find(&topic, data.index).await.map_err(Refusal::NotHere),
+                Some(fault) => Err(fault.clone()),
             };
+            let place = Place { topic: topics.len(), partition: results.len() };
             let mut result = PartitionProduceResponse::default().with_index(data.index);
             let started = found.and_then(|served| {
-                let appending = append(&served, data.records.unwrap_or_default(), &origin, context.version);
                 result.log_start_offset = served.log.offsets().start;
-                let timestamp_type = served.rules.timestamp_type;
-                Ok(InFlight { topic: topics.len(), partition: results.len(), appending: appending?, timestamp_type })
+                let now_ms = clock::now_ms();
+                let (batch, own) = validate(&served, data.records.unwrap_or_default(), context.version, now_ms)?;
+                let origin = own.as_ref().unwrap_or(&origin);
+                if batch.is_transactional() && batch.producer_id() >= 0 {
+                    held.push(Held { place, served, batch, origin: origin.clone() });
+                } else {
+                    let appending = served.log.append(batch, origin, now_ms)?;
+                    in_flight.push(InFlight { place, appending, timestamp_type: served.rules.timestamp_type });
+                }
+                Ok(())
             });
-            match started {
-                Ok(started) => in_flight.push(started),
-                Err(refusal) => refuse(&mut result, &refusal),
+            if let Err(refusal) = started {
+                refuse(&mut result, &refusal);
             }
             results.push(result);
             if slice_began.elapsed() > TIME_SLICE {
@@ -125,44 +141,33 @@ async fn append_all(
         let response = TopicProduceResponse::default().with_name(sent.name).with_topic_id(sent.topic_id);
         topics.push(response.with_partition_responses(results));
     }
-    (ProduceResponse::default().with_responses(topics), in_flight)
+
+    let mut response = ProduceResponse::default().with_responses(topics);
+    if let Some(id) = &request.transactional_id {
+        // Boxed, or its size would be that of every request's future.
+        let started = Box::pin(transactional::append(producing, id, &held, context.version)).await;
+        for (&Held { place, ref served, .. }, started) in held.iter().zip(started) {
+            match started {
+                Ok(appending) => {
+                    in_flight.push(InFlight { place, appending, timestamp_type: served.rules.timestamp_type })
+                }
+                Err(refusal) => refuse(place.result(&mut response), &refusal),
+            }
+        }
+    }
+    (response, in_flight)
 }
 
-fn append(served: &Served, sent: Bytes, origin: &Origin, version: i16) -> Result<Appending, Refusal> {
+/// The batch, and its origin if that is no longer the request's frame.
+fn validate(served: &Served, sent: Bytes, version: i16, now_ms: i64) -> Result<(Batch, Option<Origin>), Refusal> {
     if served.topic.is_internal() {
         return Err(Refusal::Internal);
     }
-    let (rules, now_ms) = (Rules { zstd_allowed: version >= ZSTD_FROM, ..served.rules }, clock::now_ms());
+    let rules = Rules { zstd_allowed: version >= ZSTD_FROM, ..served.rules };
     let batch = Batch::validate(sent, &rules, now_ms).inspect_err(|_| metrics::BATCHES_REFUSED.inc())?;
-    if batch.is_transactional() {
-        return Err(Refusal::Transactional);
-    }
     metrics::PRODUCED_BYTES.inc_by(batch.size() as u64);
-    if rules.codec.is_some() {
-        // It may have been recompressed, and so be far larger than the frame that it has left.
-        return Ok(served.log.append(batch.detached(), &Origin::new(batch.size()), now_ms)?);
-    }
-    Ok(served.log.append(batch, origin, now_ms)?)
-}
-
-fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
-    let error = match refusal {
-        Refusal::Acks => ResponseError::InvalidRequiredAcks,
-        Refusal::NotHere(error) => *error,
-        Refusal::Internal => ResponseError::InvalidTopicException,
-        Refusal::Batch(error) => error.code(),
-        Refusal::Transactional => ResponseError::InvalidTxnState,
-        Refusal::Log(error) => error.code(),
-        Refusal::TimedOut => ResponseError::RequestTimedOut,
-    };
-    (result.error_code, result.base_offset) = (error.code(), -1);
-    result.error_message = (!matches!(refusal, Refusal::NotHere(_))).then(|| StrBytes::from(refusal.to_string()));
-    if let Refusal::Batch(error) = refusal
-        && let Some(index) = error.record_index()
-    {
-        let culprit = BatchIndexAndErrorMessage::default().with_batch_index(index);
-        result.record_errors = vec![culprit.with_batch_index_error_message(result.error_message.clone())];
-    }
+    // It may have been recompressed, and so be far larger than the frame that it has left.
+    Ok(if rules.codec.is_some() { (batch.detached(), Some(Origin::new(batch.size()))) } else { (batch, None) })
 }
 
 /// Closing the connection is the only way to make such a producer look for a new leader.

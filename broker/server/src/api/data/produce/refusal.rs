@@ -1,0 +1,56 @@
+//! Why a batch is not acknowledged, and how its producer is told.
+
+use daybook_log::AppendError;
+use daybook_wire::messages::produce_response::{BatchIndexAndErrorMessage, PartitionProduceResponse};
+use daybook_wire::{BatchError, ResponseError, StrBytes};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error("acks must be 0, 1 or all")]
+    Acks,
+    /// Its code says all that there is to say.
+    #[error("{0}")]
+    NotHere(ResponseError),
+    #[error("only the broker may write to an internal topic")]
+    Internal,
+    #[error(transparent)]
+    Batch(#[from] BatchError),
+    #[error("a request with transactional batches needs a transactional id")]
+    NoTransactionalId,
+    #[error("a request's transactional batches must all have the same producer id and epoch")]
+    SeveralProducers,
+    /// The partition has refused a transactional batch before its coordinator was asked.
+    #[error(transparent)]
+    Unguarded(AppendError),
+    #[error("the transaction's coordinator has not confirmed that it includes the partition: {answer}")]
+    Unverified { answer: ResponseError, told: ResponseError },
+    #[error(transparent)]
+    Log(#[from] AppendError),
+    #[error("no quorum of bookies has synced the batch in time, though one still may")]
+    TimedOut,
+}
+
+pub(super) fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
+    let error = match refusal {
+        Refusal::Acks => ResponseError::InvalidRequiredAcks,
+        Refusal::NotHere(error) => *error,
+        Refusal::Internal => ResponseError::InvalidTopicException,
+        Refusal::Batch(error) => error.code(),
+        Refusal::NoTransactionalId => ResponseError::TransactionalIdAuthorizationFailed,
+        Refusal::SeveralProducers => ResponseError::InvalidProducerIdMapping,
+        Refusal::Unverified { told, .. } => *told,
+        Refusal::Unguarded(error) | Refusal::Log(error) => error.code(),
+        Refusal::TimedOut => ResponseError::RequestTimedOut,
+    };
+    (result.error_code, result.base_offset) = (error.code(), -1);
+    if matches!(refusal, Refusal::Unguarded(_) | Refusal::Unverified { .. }) {
+        result.log_start_offset = -1;
+    }
+    result.error_message = (!matches!(refusal, Refusal::NotHere(_))).then(|| StrBytes::from(refusal.to_string()));
+    if let Refusal::Batch(error) = refusal
+        && let Some(index) = error.record_index()
+    {
+        let culprit = BatchIndexAndErrorMessage::default().with_batch_index(index);
+        result.record_errors = vec![culprit.with_batch_index_error_message(result.error_message.clone())];
+    }
+}
