@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use daybook_wire::{Marker, ResponseError};
+use daybook_wire::{Marker, MarkerEpoch, ResponseError};
 
 use super::{Committed, GroupOffsets, Guard, OffsetValue};
 use crate::config::Now;
@@ -62,8 +62,8 @@ impl Coordinator {
     }
 
     /// WriteTxnMarkers. A marker that comes twice finds nothing left to settle.
-    pub fn end_transaction(&mut self, now: Now, marker: Marker) -> Held<Result<(), ResponseError>> {
-        let outcome = self.producers.check_marker(&marker).and_then(|()| self.check_room()).map(|()| {
+    pub fn end_transaction(&mut self, now: Now, marker: Marker, epoch: MarkerEpoch) -> Held<Result<(), ResponseError>> {
+        let outcome = self.producers.check_marker(&marker, epoch).and_then(|()| self.check_room()).map(|()| {
             self.outbox.write_marker(marker);
             for (group, topic, partition) in self.producers.end(&marker, now.unix_ms) {
                 self.with_group(now, &group, |group, _| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use daybook_wire::{Marker, ResponseError};
+use daybook_wire::{Marker, MarkerEpoch, ResponseError};
 
 use crate::ids::{GroupId, Producer, ProducerId};
 
@@ -62,10 +62,14 @@ impl Producers {
         }
     }
 
-    pub(super) fn check_marker(&self, marker: &Marker) -> Result<(), ResponseError> {
+    pub(super) fn check_marker(&self, marker: &Marker, epoch: MarkerEpoch) -> Result<(), ResponseError> {
         match self.unless_fenced(ProducerId(marker.producer_id), marker.producer_epoch)? {
             Some(known) if known.coordinator_epoch > marker.coordinator_epoch => {
                 Err(ResponseError::TransactionCoordinatorFenced)
+            }
+            // A copy that was held up. The producer's next transaction has this epoch.
+            Some(known) if epoch == MarkerEpoch::Later && known.epoch == marker.producer_epoch => {
+                Err(ResponseError::InvalidProducerEpoch)
             }
             _ => Ok(()),
         }

@@ -121,7 +121,7 @@ impl Group {
         let unix_ms = cx.now.unix_ms;
         self.offsets.delete_where(cx, id, |topic, slot| {
             // A tombstone takes the pending commits too, and one of those may be for a new topic of the same name.
-            let orphaned = slot.stable().into_iter().chain(slot.pending()).all(|it| is_deleted(it.committed.topic_id));
+            let orphaned = slot.values().all(|it| is_deleted(it.committed.topic_id));
             let unused = slot.pending().is_none() && !subscribed.contains(topic);
             orphaned || (unused && slot.stable().is_some_and(|value| sweep.has_expired(value, retention, unix_ms)))
         })?;

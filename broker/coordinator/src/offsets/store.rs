@@ -39,6 +39,10 @@ impl Slot {
     pub(super) fn pending(&self) -> Option<&OffsetValue> {
         self.pending.values().max_by_key(|it| it.place).map(|it| &it.value)
     }
+
+    pub(super) fn values(&self) -> impl Iterator<Item = &OffsetValue> {
+        self.stable.iter().chain(self.pending.values()).map(|it| &it.value)
+    }
 }
 
 #[derive(Default)]

@@ -1,13 +1,17 @@
 //! The coordinator's behaviour, as transcripts of the protocol. `script.rs` explains how to read one.
 
+mod consumers;
 mod membership;
 mod moves;
 mod offsets;
+mod pending_offsets;
 mod random;
 mod rebalances;
 mod records;
+mod removal;
 mod script;
 mod static_members;
+mod transactions;
 
 use std::time::Duration;
 

@@ -6,16 +6,19 @@
 //! Like real ones, clients remember their member id, generation and options. Unless told otherwise they have a
 //! session of 10 s and a rebalance timeout of 60 s, and offer the protocol `range` with their own name as metadata.
 
+mod log;
+mod offsets;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use daybook_coordinator::{
-    Client, CommitRequest, Committed, Committer, Config, Coordinator, FetchRequest, Generation, GroupId, Held,
-    Identity, JoinRequest, JoinResult, Loader, MemberId, Now, PartitionCommit, Protocol, Record, Reply, SyncRequest,
-    Ticket, WriteId,
+    Client, Config, Coordinator, Generation, GroupId, Guard, Held, Identity, JoinRequest, JoinResult, Loader, MemberId,
+    Now, Protocol, Reply, SyncRequest, Ticket, WriteId,
 };
-use uuid::Uuid;
+
+use self::log::Log;
 
 /// The ordinary way to a stable group of two, in generation 2. `$a` and `$b` are their options.
 macro_rules! two_members {
@@ -29,7 +32,7 @@ pub(crate) struct Script {
     pub(crate) config: Config,
     coordinator: Coordinator,
     now: Now,
-    log: Vec<Record>,
+    log: Log,
     durable: WriteId,
     stalled: bool,
     clients: BTreeMap<String, Player>,
@@ -50,6 +53,7 @@ struct Player {
     id: MemberId,
     generation: Generation,
     options: BTreeMap<String, String>,
+    guard: Option<Guard>,
 }
 
 impl Player {
@@ -77,7 +81,7 @@ impl Script {
             coordinator: Loader::default().finish(config.clone(), fastrand::Rng::with_seed(0), now),
             config,
             now,
-            log: Vec::new(),
+            log: Log::default(),
             durable: WriteId::default(),
             stalled: false,
             clients: BTreeMap::new(),
@@ -124,6 +128,9 @@ impl Script {
             ["the", "log", "stalls"] => self.stalled = true,
             ["the", "log", "catches", "up"] => self.stalled = false,
             ["the", "coordinator", "moves"] => self.reload(),
+            ["the", "log", "is", "compacted"] => self.log.compact(),
+            ["the", "sweep", "runs"] => effects.extend(self.sweep(&[])),
+            ["the", "sweep", "runs", "without", topic] => effects.extend(self.sweep(&[topic])),
             ["describe"] => effects.push(self.describe()),
             ["list"] => {
                 effects.extend(self.coordinator.list().map(|it| format!("{:?} {}", it.id, it.status.names().1)))
@@ -147,18 +154,19 @@ impl Script {
     fn pass(&mut self, time: Duration) {
         let end = self.now.instant + time;
         while let Some(deadline) = self.coordinator.poll_timeout().filter(|deadline| *deadline <= end) {
-            self.now.instant = deadline;
+            self.advance(deadline);
             self.coordinator.handle_timeout(self.now);
         }
-        self.now.instant = end;
+        self.advance(end);
+    }
+
+    fn advance(&mut self, to: Instant) {
+        self.now = Now { instant: to, unix_ms: self.now.unix_ms + (to - self.now.instant).as_millis() as i64 };
     }
 
     /// Whatever was not durable is lost, and whoever waited is told nothing.
     fn reload(&mut self) {
-        let mut loader = Loader::default();
-        for record in &self.log {
-            loader.replay(&record.key, record.value.as_deref()).unwrap();
-        }
+        let loader = self.log.load(self.now.unix_ms);
         let rng = fastrand::Rng::with_seed(1 + self.names.len() as u64);
         self.coordinator = loader.finish(self.config.clone(), rng, self.now);
         (self.durable, self.stalled) = (WriteId::default(), false);
@@ -171,16 +179,14 @@ impl Script {
         while !self.stalled
             && let Some(write) = self.coordinator.poll_write()
         {
-            let kinds = write.records.iter().map(|record| if record.key[1] == 2 { "group" } else { "offset" });
-            effects.push(format!("log: {}", joined(kinds)));
-            self.log.extend(write.records);
             self.durable = write.id;
+            effects.push(self.log.append(write));
         }
         effects
     }
 
     fn request(&mut self, name: &str, verb: &str, words: &[&str]) -> Option<String> {
-        let fresh = || Player { id: "".into(), generation: Generation(-1), options: BTreeMap::new() };
+        let fresh = || Player { id: "".into(), generation: Generation(-1), options: BTreeMap::new(), guard: None };
         let player = self.clients.entry(name.into()).or_insert_with(fresh);
         let pairs = words.iter().map(|word| word.split_once('=').unwrap_or((word, "")));
         if matches!(verb, "joins" | "uses") {
@@ -210,34 +216,7 @@ impl Script {
                 let held = self.coordinator.leave(now, &group, &leavers);
                 self.hold(name, held, |result| outcome(result, each_outcome));
             }
-            "commits" => {
-                let offsets = pairs.map(|(partition, offset)| partition_commit(partition, offset)).collect();
-                let held = self.coordinator.commit(
-                    now,
-                    &CommitRequest {
-                        group,
-                        sender,
-                        generation,
-                        committer: Committer::Current,
-                        retention_ms: None,
-                        offsets,
-                    },
-                );
-                self.hold(name, held, |result| outcome(result, each_outcome));
-            }
-            "fetches" => {
-                let wanted: Vec<_> = words.iter().map(|word| partition(word)).collect();
-                let wanted = Some(&wanted[..]).filter(|wanted| !wanted.is_empty());
-                let held = self.coordinator.fetch(&FetchRequest { group, member: None, epoch: generation, wanted });
-                self.hold(name, held, |fetched| {
-                    let offsets = fetched.unwrap().stable;
-                    let each = offsets.topics().flat_map(|(topic, partitions)| {
-                        partitions.iter().map(move |(index, it)| format!("{topic}/{index}={}", it.offset))
-                    });
-                    format!("offsets [{}]", joined(each))
-                });
-            }
-            _ => panic!("unknown request `{verb}`"),
+            _ => return self.offsets_request(name, verb, words),
         }
         None
     }
@@ -309,26 +288,19 @@ fn join(name: &str, player: &Player) -> JoinRequest {
         session_timeout: seconds("session", "10"),
         rebalance_timeout: seconds("rebalance", "60"),
         protocol_type: player.option("type", "consumer").into(),
-        protocols: protocols
-            .map(|it| Protocol { name: it.into(), metadata: bytes(player.option("says", name)) })
-            .collect(),
+        protocols: protocols.map(|it| Protocol { name: it.into(), metadata: metadata(name, player) }).collect(),
         reason: None,
         takes_id_first: player.options.contains_key("id-first"),
         can_skip_assignment: !player.options.contains_key("old-client"),
     }
 }
 
-/// `topic/0`
-fn partition(word: &str) -> (&str, i32) {
-    word.split_once('/').map(|(topic, index)| (topic, index.parse().unwrap())).unwrap()
-}
-
-/// `topic/0`, and `5` or `5:metadata`
-fn partition_commit(word: &str, offset: &str) -> PartitionCommit {
-    let ((topic, partition), (offset, metadata)) = (partition(word), offset.split_once(':').unwrap_or((offset, "")));
-    let (offset, metadata) = (offset.parse().unwrap(), metadata.into());
-    let committed = Committed { topic_id: Uuid::from_u128(1), offset, leader_epoch: -1, metadata };
-    PartitionCommit { topic: topic.into(), partition, committed }
+/// A consumer that `reads` a topic says so as real ones do.
+fn metadata(name: &str, player: &Player) -> Bytes {
+    match player.options.get("reads") {
+        Some(topic) => [&[0, 0, 0, 0, 0, 1, 0, topic.len() as u8], topic.as_bytes()].concat().into(),
+        None => bytes(player.option("says", name)),
+    }
 }
 
 fn bytes(text: &str) -> Bytes {

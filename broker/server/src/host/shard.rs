@@ -143,7 +143,7 @@ impl<M: Hosted> Shard<M> {
         let batch = to_batch(write, unix_ms);
         let origin = Origin::new(batch.size());
         loop {
-            match self.partition.append(batch.clone(), &origin, unix_ms) {
+            match self.partition.append_own(batch.clone(), &origin, unix_ms) {
                 Err(error) if error.code() == ResponseError::NotEnoughReplicas => sleep(REFUSED_WRITE_RETRY).await,
                 outcome => return outcome,
             }

@@ -20,7 +20,7 @@ pub(super) async fn run<M: Hosted>(
 ) {
     let coordinate = async {
         let started = Instant::now();
-        let loader = load::<M>(index, &partition).await;
+        let loader = load((M::TOPIC, index), &*partition, M::replay).await;
         let random = fastrand::Rng::with_seed(uuid::Uuid::new_v4().as_u64_pair().1);
         let machine = M::loaded(&parts, loader, Seat { epoch: partition.epoch(), random }, now());
         if partition.offsets().end > 0 {
