@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use daybook_ledger::{Locked, Payload, Stamp, Unwritable};
-use daybook_wire::{Batch, Marker};
+use daybook_wire::{Batch, Marker, MarkerEpoch};
 use tokio::sync::oneshot;
 
 use crate::error::AppendError;
@@ -20,16 +20,6 @@ const MAX_OPEN_TRANSACTIONS: usize = MAX_PRODUCERS / 2;
 /// A note follows this many aborts, or one for each producer if that is more. Left to the log, which spaces notes by
 /// their size, each note of a run of aborts would be longer than the last.
 const ABORTS_PER_NOTE: usize = 1024;
-
-/// How a marker's producer epoch stands to that of the records which it ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum MarkerEpoch {
-    /// It is the same, or later if the producer has been fenced.
-    SameOrLater,
-    /// It is later, as in the second version of transactions. So a copy of the marker that was held up on its way can
-    /// be told from the marker of the producer's next transaction.
-    Later,
-}
 
 impl Partition {
     /// Appends a producer's batch. `origin` stands for the buffer that its records are a slice of. If it is

@@ -1,4 +1,4 @@
-//! A Kafka partition on a log of ledgers: appends, reads, producer state, transactions and retention.
+//! A Kafka partition on a log of ledgers: appends, reads, producer state, transactions, retention and compaction.
 //!
 //! An entry holds one batch, its positions are the batch's offsets, and its stamp is the largest timestamp.
 //!
@@ -10,6 +10,7 @@
 //! This crate is internal to Daybook and offers no stable Rust API.
 
 mod append;
+mod compaction;
 mod deletion;
 mod error;
 mod lookup;
@@ -24,7 +25,8 @@ mod tail;
 mod transactions;
 mod watcher;
 
-pub use append::{Appended, Appending, MarkerEpoch};
+pub use append::{Appended, Appending};
+pub use compaction::{Allowance, CleanError, Compaction, Need};
 pub use daybook_ledger::{Identity, OpenError, Policy};
 pub use error::{AppendError, ReadError};
 pub use lookup::Found;

@@ -15,7 +15,7 @@ mod varint;
 
 pub use batch::{
     Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, Levels, MAX_EXPANDED_BYTES, Marker,
-    NO_TIMESTAMP, Outcome, Record, Records, Rules, Stamped, TimestampType,
+    MarkerEpoch, NO_TIMESTAMP, Outcome, Record, Records, Rules, Stamped, TimestampType,
 };
 pub use fetched::{AbortedTransaction, Fetched, FetchedPartition, FetchedTopic};
 pub use frame::Frame;

@@ -43,6 +43,8 @@ pub enum Step<T> {
 pub struct Markers {
     pub id: TransactionalId,
     pub producer: Producer,
+    /// In the second, the producer's epoch is later than that of the transaction's records.
+    pub version: Version,
     pub outcome: Outcome,
     pub partitions: Partitions,
 }
@@ -238,7 +240,7 @@ impl Coordinator {
             State::Prepare(outcome) => {
                 self.deadlines.cancel(id);
                 let (producer, partitions) = (transaction.producer, transaction.partitions.clone());
-                let markers = Markers { id: id.clone(), producer, outcome, partitions };
+                let markers = Markers { id: id.clone(), producer, version: transaction.version, outcome, partitions };
                 self.markers.push_back((id.clone(), self.outbox.hold(markers)));
             }
             State::Empty | State::Complete(_) => {

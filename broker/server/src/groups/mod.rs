@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use daybook_coordinator::{GroupId, Summary};
 use daybook_service::Health;
-use daybook_wire::{Marker, ResponseError};
+use daybook_wire::{Marker, MarkerEpoch, ResponseError};
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::catalog::Catalog;
@@ -46,13 +46,20 @@ impl Groups {
 
     /// Writes a marker to a partition of `__consumer_offsets`, in its turn among the coordinator's writes, and settles
     /// the offsets that it ends. The errors are those of WriteTxnMarkers.
-    pub(crate) async fn end_transaction(&self, index: i32, marker: Marker) -> Result<(), ResponseError> {
-        async { self.0.shard_at(index).await?.end_transaction(marker).await }.await.map_err(|error| match error {
-            ResponseError::NotCoordinator
-            | ResponseError::CoordinatorNotAvailable
-            | ResponseError::CoordinatorLoadInProgress => ResponseError::NotLeaderOrFollower,
-            error => error,
-        })
+    pub(crate) async fn end_transaction(
+        &self,
+        index: i32,
+        marker: Marker,
+        epoch: MarkerEpoch,
+    ) -> Result<(), ResponseError> {
+        async { self.0.shard_at(index).await?.end_transaction(marker, epoch).await }.await.map_err(
+            |error| match error {
+                ResponseError::NotCoordinator
+                | ResponseError::CoordinatorNotAvailable
+                | ResponseError::CoordinatorLoadInProgress => ResponseError::NotLeaderOrFollower,
+                error => error,
+            },
+        )
     }
 
     /// The groups that this broker coordinates.

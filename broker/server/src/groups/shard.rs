@@ -7,7 +7,7 @@ use daybook_coordinator::{
     Fetched, Generation, GroupId, Guard, Held, Identity, JoinRequest, JoinResult, Producer, Summary, SyncRequest,
     SyncResult, Topics,
 };
-use daybook_wire::{Marker, ResponseError};
+use daybook_wire::{Marker, MarkerEpoch, ResponseError};
 use tokio::sync::oneshot;
 
 use super::Shard;
@@ -54,8 +54,8 @@ impl Shard {
         self.release(self.change(|state, now| state.coordinator.commit_in_transaction(now, commit, guard))?).await?
     }
 
-    pub(super) async fn end_transaction(&self, marker: Marker) -> Result<(), ResponseError> {
-        self.release(self.change(|state, now| state.coordinator.end_transaction(now, marker))?).await?
+    pub(super) async fn end_transaction(&self, marker: Marker, epoch: MarkerEpoch) -> Result<(), ResponseError> {
+        self.release(self.change(|state, now| state.coordinator.end_transaction(now, marker, epoch))?).await?
     }
 
     pub(crate) async fn fetch(&self, fetch: &FetchRequest<'_>) -> Result<Fetched, ResponseError> {

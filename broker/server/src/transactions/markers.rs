@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_cluster::{BrokerId, Cluster};
-use daybook_coordinator::transactions::{Markers, Partitions};
+use daybook_coordinator::transactions::{Markers, Partitions, Version};
 use daybook_wire::messages::write_txn_markers_request::{WritableTxnMarker, WritableTxnMarkerTopic};
 use daybook_wire::messages::{TopicName, WriteTxnMarkersRequest};
 use daybook_wire::{Outcome, ResponseError};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
+use super::LATER_EPOCH_TAG;
 use super::batches::{Batches, Errand, MAX_REQUEST_WEIGHT, Outcomes};
 use crate::peers::Peers;
 
@@ -47,11 +48,14 @@ impl Courier {
         coordinator_epoch: i32,
         report: impl Fn(&Partitions) -> Result<(), ResponseError>,
     ) -> Result<(), ResponseError> {
-        let marker = WritableTxnMarker::default()
+        let mut marker = WritableTxnMarker::default()
             .with_producer_id(markers.producer.id.0.into())
             .with_producer_epoch(markers.producer.epoch)
             .with_transaction_result(markers.outcome == Outcome::Commit)
             .with_coordinator_epoch(coordinator_epoch);
+        if markers.version == Version::Second {
+            marker.unknown_tagged_fields.insert(LATER_EPOCH_TAG, Default::default());
+        }
         let (mut remaining, started) = (markers.partitions.clone(), Instant::now());
         let (mut retry, mut overdue) = (FIRST_RETRY, OVERDUE);
         loop {

@@ -23,6 +23,16 @@ pub struct Marker {
     pub outcome: Outcome,
 }
 
+/// How a marker's producer epoch stands to that of the records which it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MarkerEpoch {
+    /// It is the same, or later if the producer has been fenced.
+    SameOrLater,
+    /// It is later, as in the second version of transactions. So a copy of the marker that was held up on its way can
+    /// be told from the marker of the producer's next transaction.
+    Later,
+}
+
 impl Marker {
     pub fn to_batch(self, timestamp: i64) -> Batch {
         let key = [VERSION.to_be_bytes(), (self.outcome as i16).to_be_bytes()].concat();

@@ -17,7 +17,7 @@ pub use builder::BatchBuilder;
 pub use codec::{Codec, Levels, MAX_EXPANDED_BYTES};
 pub use error::BatchError;
 pub use filter::Filter;
-pub use marker::{Marker, Outcome};
+pub use marker::{Marker, MarkerEpoch, Outcome};
 pub use records::{Header, Record, Records, Stamped};
 pub use validate::{Rules, TimestampType};
 

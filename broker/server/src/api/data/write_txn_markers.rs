@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use daybook_cluster::OFFSETS_TOPIC;
-use daybook_log::{AppendError, MarkerEpoch};
+use daybook_log::AppendError;
 use daybook_wire::messages::write_txn_markers_request::WritableTxnMarker;
 use daybook_wire::messages::write_txn_markers_response::{
     WritableTxnMarkerPartitionResult, WritableTxnMarkerResult, WritableTxnMarkerTopicResult,
 };
 use daybook_wire::messages::{ProducerId, TopicName, WriteTxnMarkersRequest, WriteTxnMarkersResponse};
-use daybook_wire::{Marker, Outcome, ResponseError};
+use daybook_wire::{Marker, MarkerEpoch, Outcome, ResponseError};
 use futures_util::future::{BoxFuture, join_all, ready};
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, timeout_at};
@@ -69,7 +69,7 @@ fn write<'a>(served: &Served, sent: &WritableTxnMarker, groups: &'a Groups) -> R
         return Err(ResponseError::InvalidRequest);
     } else if &*served.topic.name == OFFSETS_TOPIC {
         // The groups' coordinator holds the transaction's offsets, and must see the marker in the order of its writes.
-        return Ok(groups.end_transaction(served.index, marker).boxed());
+        return Ok(groups.end_transaction(served.index, marker, epoch).boxed());
     } else if served.topic.is_internal() {
         return Err(ResponseError::InvalidTopicException);
     }
