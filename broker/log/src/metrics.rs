@@ -16,3 +16,12 @@ pub(crate) static NOTES_READ: LazyLock<IntCounter> = LazyLock::new(|| {
     register_int_counter!("daybook_abort_notes_read_total", "Notes read from bookies to find aborted transactions.")
         .unwrap()
 });
+
+pub(crate) static COMPACTION_READ_BYTES: LazyLock<IntCounter> = LazyLock::new(|| {
+    register_int_counter!("daybook_compaction_read_bytes_total", "Bytes of batches that the cleaner has read.").unwrap()
+});
+
+pub(crate) static COMPACTION_WRITTEN_BYTES: LazyLock<IntCounter> = LazyLock::new(|| {
+    register_int_counter!("daybook_compaction_written_bytes_total", "Bytes of batches that the cleaner has written.")
+        .unwrap()
+});

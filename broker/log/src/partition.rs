@@ -5,6 +5,7 @@ use std::time::Duration;
 use daybook_ledger::{Client, Identity, Locked, Log, OpenError, Policy, Position, Takeover};
 use daybook_wire::Batch;
 
+use crate::compaction::Compaction;
 use crate::deletion::trim_to_start;
 use crate::note::Note;
 use crate::producers::{ActiveProducer, Gaps, TurnedAway};
@@ -12,12 +13,21 @@ use crate::retention;
 use crate::state::State;
 use crate::tail::TailCache;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PartitionConfig {
     pub policy: Policy,
     pub retention: Option<Duration>,
     pub retention_bytes: Option<u64>,
+    pub compaction: Option<Compaction>,
     pub producer_expiration: Duration,
+}
+
+impl PartitionConfig {
+    /// Only closed ledgers are compacted, so none stays open for longer than a record may wait.
+    pub(crate) fn log_policy(&self) -> Policy {
+        let max_lag = self.compaction.and_then(|compaction| compaction.max_lag).unwrap_or(Duration::MAX);
+        Policy { roll_age: self.policy.roll_age.min(max_lag), ..self.policy }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +81,7 @@ impl Partition {
             let batch = Batch::from_stored(entry.payload.0).map_err(unreadable)?;
             state.replay(&batch, now_ms).map_err(unreadable)?;
         }
-        let log = takeover.finish(state, config.policy);
+        let log = takeover.finish(state, config.log_policy());
         trim_to_start(&mut log.lock());
         Ok(Self { log })
     }
@@ -109,7 +119,7 @@ impl Partition {
     pub fn configure(&self, config: PartitionConfig) {
         let mut log = self.log.lock();
         log.machine().config = config;
-        log.set_policy(config.policy);
+        log.set_policy(config.log_policy());
     }
 
     /// Starts the deletion of what retention no longer keeps, and forgets producers that have long been silent.

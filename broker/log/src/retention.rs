@@ -10,6 +10,10 @@ pub(crate) fn before(now_ms: i64, age: Duration) -> i64 {
     now_ms.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
+pub(crate) fn after(now_ms: i64, age: Duration) -> i64 {
+    now_ms.saturating_add(age.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
 /// A ledger goes when its newest record is too old, or when the ledgers after it are large enough by themselves.
 pub(crate) fn expired_until(segments: &[Segment], config: &PartitionConfig, now_ms: i64) -> Option<Position> {
     let mut rest: u64 = segments.iter().map(|segment| segment.extent.size).sum();
@@ -41,6 +45,7 @@ mod tests {
             policy: Policy { copies: 1, minimum_copies: 1, roll_bytes: 1, roll_age: Duration::MAX, essential: false },
             retention: retention_ms.map(Duration::from_millis),
             retention_bytes,
+            compaction: None,
             producer_expiration: Duration::MAX,
         };
         expired_until(&(0..).zip(stamps).map(segment).collect::<Vec<_>>(), &config, 1000).map(|position| position.0)

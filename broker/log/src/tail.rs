@@ -101,6 +101,15 @@ impl Tail {
         tails.evict();
     }
 
+    /// Their places in the order of eviction stay, so some later batches may leave early.
+    pub(crate) fn forget_before(&self, offset: i64) {
+        let tails = &mut *self.cache.0.lock().unwrap();
+        let Some(tail) = tails.tails.get_mut(&self.id) else { return };
+        let count = tail.partition_point(|(batch, _)| batch.base_offset() < offset);
+        tails.bytes -= tail.drain(..count).map(|(_, origin)| origin.leave()).sum::<usize>();
+        metrics::TAIL_CACHE_BYTES.set(tails.bytes as i64);
+    }
+
     /// The batches from the one that holds `offset`. If that is not cached, the first offset that is.
     pub(crate) fn read(&self, offset: i64, limit: ReadLimit) -> Result<Vec<Batch>, Option<i64>> {
         let tails = self.cache.0.lock().unwrap();

@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use prometheus::{
-    Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, register_histogram, register_histogram_vec,
-    register_int_counter, register_int_counter_vec, register_int_gauge,
+    Counter, Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, register_counter, register_histogram,
+    register_histogram_vec, register_int_counter, register_int_counter_vec, register_int_gauge,
 };
 
 const UNIQUE: &str = "a metric's name is valid, and registered once";
@@ -80,3 +80,18 @@ pub(crate) static TRANSACTIONS_ABORTED: LazyLock<IntCounter> =
 
 pub(crate) static TRANSACTIONS_TIMED_OUT: LazyLock<IntCounter> =
     LazyLock::new(|| counter("daybook_transactions_timed_out_total", "Transactions that outlived their timeout."));
+
+pub(crate) static COMPACTION_ROUNDS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    let help = "Turns that the cleaner has given to partitions.";
+    register_int_counter_vec!("daybook_compaction_rounds_total", help, &["outcome"]).expect(UNIQUE)
+});
+
+pub(crate) static COMPACTION_SECONDS: LazyLock<Counter> = LazyLock::new(|| {
+    register_counter!("daybook_compaction_seconds_total", "Time that the cleaner has been busy.").expect(UNIQUE)
+});
+
+pub(crate) static COMPACTION_WAITING: LazyLock<IntGauge> =
+    LazyLock::new(|| gauge("daybook_compaction_waiting_partitions", "Partitions left in the cleaner's present pass."));
+
+pub(crate) static COMPACTION_FAILING: LazyLock<IntGauge> =
+    LazyLock::new(|| gauge("daybook_compaction_failing_partitions", "Partitions whose last compaction failed."));

@@ -1,4 +1,4 @@
-//! Following the cluster's assignments, with a keeper for each partition that is ours, and applying retention.
+//! Following the cluster's assignments, with a keeper for each partition that is ours, and running retention and the cleaner.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Partitions;
 use super::keeper::{Keeper, Means};
+use super::{Partitions, cleaner};
 use crate::clock::now_ms;
 use crate::settings::Live;
 
@@ -39,6 +39,7 @@ impl Supervisor {
         };
         let task = AbortOnDropHandle::new(tokio::spawn(async move {
             let means = Arc::new(means);
+            let _cleaner = AbortOnDropHandle::new(tokio::spawn(cleaner::run(means.clone())));
             tokio::select! {
                 () = follow_assignments(&means) => {}
                 () = apply_retention(&means) => {}

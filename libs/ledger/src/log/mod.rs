@@ -195,6 +195,11 @@ impl<M: Machine> Locked<'_, M> {
         self.state.life == Life::Ended
     }
 
+    /// Whether no ledger is open, so that nothing will roll for its age.
+    pub fn is_idle(&self) -> bool {
+        self.state.open.is_none()
+    }
+
     /// The first position that has not been trimmed.
     pub fn start(&self) -> Position {
         self.state.start()
