@@ -145,6 +145,15 @@ fn only_retired_ids_are_taken_off_records_and_never_off_an_open_one() {
 }
 
 #[test]
+fn an_unlinked_output_is_abandoned_once_a_holder_is_not_expected_back() {
+    let mut output = closed(3, "III");
+    let rewritten = record::Rewritten { through: Position(0), due: None };
+    (output.record.state, output.record.output) = (State::Open, Some(record::Output { replaces: 0..=1, rewritten }));
+    let steps = ["- - -away", "- - -lost", "- - -retired"].map(|bookies| plan(&output, &roster(bookies)).step);
+    assert_eq!(steps, [None, Some(Step::Abandon), Some(Step::Abandon)]);
+}
+
+#[test]
 fn what_blocks_a_drain_is_named() {
     for (bookies, letters, expected) in [
         ("-draining - -", "CC.", None),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use daybook_bookie::Fault;
-use daybook_ledger::protocol::{Refusal, Seek};
+use daybook_ledger::protocol::{Call, Refusal, Seek};
 use daybook_ledger::{EntryId, Header, LedgerId, Position, Stamp};
 
 use crate::peer::{Peer, entries, entry, open};
@@ -106,6 +106,27 @@ async fn a_spare_answers_only_where_it_is_sure_of_the_first_match() {
     // Entry 10 has the same stamp as entry 11.
     assert_eq!(peer.seek(A, Seek::Stamp(header(11).stamp), 15).await, Err(Refusal::Missing));
     assert_eq!(peer.seek(A, Seek::Stamp(header(12).stamp), 15).await, Ok(12));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_note_is_found_across_files_but_not_across_a_gap() {
+    let mut rig = Rig::new(1);
+    let mut peer = rig.start().await;
+    let mut written = entries(A, 0..50, 5000);
+    for note in [40, 48] {
+        written[note].header.end = written[note].header.start;
+    }
+    written.remove(45);
+    for run in written.chunk_by(|before, entry| before.header.id.next() == entry.header.id) {
+        for entries in run.chunks(5) {
+            peer.call(Call::Fill(entries.to_vec())).await.unwrap();
+        }
+    }
+    let missing = Err(Refusal::Missing);
+    for (from, until, found) in [(0, 50, Ok(0)), (1, 50, Ok(40)), (40, 50, Ok(40)), (1, 40, missing), (41, 50, missing)]
+    {
+        assert_eq!(peer.seek(A, Seek::Note(EntryId(from)), until).await, found, "from {from} until {until}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,7 +3,9 @@
 //! `rig` stands in for the network, the metadata store's connection and the disks. `random` lets chance pick the
 //! faults. The other modules each stage the faults that one group of rules exists for.
 
+mod aborts;
 mod commits;
+mod compaction;
 mod deletion;
 mod ensembles;
 mod leaks;
@@ -14,8 +16,11 @@ mod reads;
 mod recovery;
 mod repair;
 mod restore;
+mod rewrites;
 mod rig;
 mod rolls;
 mod sequences;
 mod shared_calls;
+mod start;
 mod stragglers;
+mod transactions;

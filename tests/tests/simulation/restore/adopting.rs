@@ -15,12 +15,12 @@ use super::{Stage, rolling};
 use crate::rig::{Mishap, Path, append, config, pass, simulate, until, values, within};
 
 impl Stage {
-    async fn backup(&self) -> Backup {
+    pub(super) async fn backup(&self) -> Backup {
         Backup::take(&*self.world.store).await.unwrap()
     }
 
     /// Empties the store, with every bookie stopped.
-    fn lose_store(&mut self) -> SharedStore {
+    pub(super) fn lose_store(&mut self) -> SharedStore {
         (0..self.world.bookies.len()).for_each(|bookie| self.world.kill(bookie));
         self.swap(Arc::new(Embedded::in_memory()));
         self.world.store.clone()

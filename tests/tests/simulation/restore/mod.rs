@@ -2,6 +2,7 @@
 
 mod adopting;
 mod noticing;
+mod outputs;
 mod swappable;
 
 use std::collections::BTreeSet;

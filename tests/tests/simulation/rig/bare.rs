@@ -1,9 +1,7 @@
 //! A log with no partition on it, for the rules of the ledger layer itself.
 
 use bytes::Bytes;
-use daybook_ledger::{
-    AsOf, Identity, Log, Machine, Position, Rewrite, Rewritten, Scanned, Segment, Stamp, Takeover,
-};
+use daybook_ledger::{AsOf, Identity, Log, Machine, Position, Rewrite, Rewritten, Scanned, Segment, Stamp, Takeover};
 
 use super::{Broker, World, config, until};
 

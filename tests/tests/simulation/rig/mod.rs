@@ -1,6 +1,8 @@
 //! A cluster in one thread, with the means to break it and to see what it does.
 
+pub(crate) mod bare;
 mod broker;
+pub(crate) mod model;
 mod network;
 mod observer;
 mod runtime;
@@ -11,7 +13,7 @@ mod world;
 
 use std::time::Duration;
 
-pub(crate) use broker::{Broker, append, batch, config, values};
+pub(crate) use broker::{AMPLE, Broker, EAGER, append, batch, config, values};
 pub(crate) use network::{Network, Path};
 pub(crate) use observer::Observer;
 pub(crate) use runtime::{attempt, simulate};
