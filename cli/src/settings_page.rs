@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use daybook_server::settings::is_live;
 use daybook_settings::Table;
 use daybook_settings::bookie::BOOKIE_TABLE;
 use daybook_settings::broker::BROKER_TABLE;
@@ -15,7 +16,8 @@ fn section(page: &mut String, title: &str, table: &Table, origin: &str) -> std::
     let (heading, rule) = if has_defaults { (" default |", " --- |") } else { ("", "") };
     writeln!(page, "\n## {title} keys\n\n| key |{heading} meaning |\n| --- |{rule} --- |")?;
     for key in table.keys {
-        let default = key.default.map_or(" |".into(), |default| format!(" `{default}` |"));
+        let default =
+            key.default.filter(|default| !default.is_empty()).map_or(" |".into(), |default| format!(" `{default}` |"));
         let choices = match key.kind {
             daybook_settings::Kind::Choice([_, _, ..]) | daybook_settings::Kind::Choices(_) => {
                 format!(" It is {}.", key.kind)
@@ -23,7 +25,8 @@ fn section(page: &mut String, title: &str, table: &Table, origin: &str) -> std::
             _ => String::new(),
         };
         let (default, doc) = (if has_defaults { &*default } else { "" }, key.doc.replace("__", "\\_\\_"));
-        writeln!(page, "| `{}` |{default} {doc}{choices} |", key.name)?;
+        let live = if title == "Broker" && is_live(key.name) { " (live)" } else { "" };
+        writeln!(page, "| `{}`{live} |{default} {doc}{choices} |", key.name)?;
     }
     writeln!(page, "\n| {origin}'s keys that Daybook lacks | outcome | why |\n| --- | --- | --- |")?;
     for foreign in table.foreign {

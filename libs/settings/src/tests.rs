@@ -210,7 +210,10 @@ fn pairs_are_checked_as_a_server_would_check_them() {
         (broker::check("f", [("group.min.session.timeout.ms", "1h")]).err(), "is above"),
         (broker::check("f", [("max.connections.per.ip.overrides", "a")]).err(), "IP:COUNT"),
         (bookie::check("f", [("diskUsageThreshold", "0.8")]).err(), "must not be above"),
-        (topic::check("f", [("retention.ms", "soon"), ("flush.ms", "1")]).err(), "7d\nf: \"flush.ms\""),
+        (
+            topic::check("f", [("retention.ms", "soon"), ("message.format.version", "1")]).err(),
+            "7d\nf: \"message.format.version\"",
+        ),
     ] {
         let message = errors.unwrap().to_string();
         assert!(message.starts_with("f: ") && message.contains(expected), "{message}");

@@ -8,6 +8,7 @@ use daybook_wire::messages::create_partitions_request::CreatePartitionsTopic;
 use daybook_wire::messages::{CreatePartitionsRequest, DeleteTopicsRequest, InitProducerIdRequest};
 use serde_json::{Value, json};
 
+use crate::admin::live_settings::{chain, set_live};
 use crate::groups::requests::{Group, commit};
 
 fn metadata(cluster: &Cluster, folder: &Path, arguments: &[&str]) -> Process {
@@ -49,6 +50,9 @@ fn a_lost_etcd_is_restored_from_an_old_backup_with_all_that_was_acknowledged_sin
         client.create_topic(topic, 1, 2, &[]);
         client.produce(topic, 0, &["before"]);
     }
+    let id = cluster.brokers[0].broker_id().to_string();
+    set_live(&cluster.brokers[0], "", "log.cleanup.policy", "compact,delete");
+    set_live(&cluster.brokers[0], &id, "log.cleanup.policy", "delete");
     assert!(metadata(&cluster, folder.path(), &["backup", "file"]).wait().success());
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     assert!(!fs::read_to_string(folder.path().join("file")).unwrap().contains("kafka/brokers/"));
@@ -96,6 +100,9 @@ fn a_lost_etcd_is_restored_from_an_old_backup_with_all_that_was_acknowledged_sin
 
     cluster.brokers[0].restart();
     assert_eq!(group.offsets(), [(2, 1)]);
+    assert_eq!(chain(&cluster.brokers[0], "old", "cleanup.policy"), ["2 delete", "3 compact,delete", "5 delete"]);
+    assert_eq!(chain(&cluster.brokers[0], "__consumer_offsets", "cleanup.policy")[0], "1 compact");
+    assert_eq!(chain(&cluster.brokers[0], "new", "cleanup.policy")[0], "1 delete");
     for (topic, partition) in written {
         client.produce(topic, partition, &["after"]);
         let skipped = usize::from((topic, partition) != ("old", 0));

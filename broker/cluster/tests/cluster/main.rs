@@ -1,5 +1,6 @@
 //! Several brokers' membership on one embedded store and a paused clock, so times here are exact and cost nothing.
 
+mod assignment;
 mod controller;
 mod joining;
 mod link;

@@ -68,7 +68,7 @@ pub(crate) fn live_key(name: &str) -> Result<&'static Key, Problem> {
 
 impl BrokerSettings {
     /// These settings, which are those of the start, under `overrides`. Also gives the first value that it cannot take.
-    fn overridden(&self, overrides: Overrides) -> (Self, Option<Problem>) {
+    pub(super) fn overridden(&self, overrides: Overrides) -> (Self, Option<Problem>) {
         let (at_start, mut problem) = (self.layers.at_start.clone(), None);
         let mut in_force = Values::clone(&at_start);
         // A key that only a later release can change leaves this one as it was started.

@@ -181,6 +181,18 @@ fn the_cleanup_policy_is_a_list() {
 }
 
 #[test]
+fn a_live_value_wins_over_any_from_the_start_and_one_from_a_later_release_is_not_guessed_at() {
+    let at_start = load(&BROKER, flags(&["log.retention.hours=1"])).unwrap();
+    let with = |name: &str, value: &str| {
+        let overrides = Overrides { cluster: [(name.into(), value.into())].into(), ..Overrides::default() };
+        at_start.overridden(overrides).0.topics.resolve(&own(&[])).map(|settings| settings.retention)
+    };
+    assert_eq!(with("log.retention.ms", "7200000"), Ok(Some(2 * HOUR)));
+    assert_eq!(with("not.yet.a.key", "1"), Ok(Some(HOUR)));
+    assert!(with("log.cleanup.policy", "archive").is_err());
+}
+
+#[test]
 fn a_broker_describes_the_values_in_force() {
     let described = load(&BROKER, flags(&["connections.max.idle.ms=1m", "listeners=box"])).unwrap().describe();
     let shown = |name| {

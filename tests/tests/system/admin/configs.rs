@@ -1,4 +1,4 @@
-//! DescribeConfigs and IncrementalAlterConfigs.
+//! DescribeConfigs, AlterConfigs and IncrementalAlterConfigs.
 
 use daybook_tests::{Connection, Server, batch_of, wait_until};
 use daybook_wire::ApiKey;
@@ -6,26 +6,30 @@ use daybook_wire::ResponseError::{self, *};
 use daybook_wire::messages::describe_configs_request::DescribeConfigsResource;
 use daybook_wire::messages::describe_configs_response::DescribeConfigsResult;
 use daybook_wire::messages::incremental_alter_configs_request::{AlterConfigsResource, AlterableConfig};
-use daybook_wire::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
+use daybook_wire::messages::{
+    AlterConfigsRequest, DescribeConfigsRequest, IncrementalAlterConfigsRequest, alter_configs_request,
+};
 
 use super::{OFFSETS_TOPIC, create, error, new_topic, text, versions, with_setting};
 
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
-const BROKER_LOGGER: i8 = 8;
+pub(super) const TOPIC: i8 = 2;
+pub(super) const BROKER: i8 = 4;
+pub(super) const BROKER_LOGGER: i8 = 8;
+pub(super) const CLIENT_METRICS: i8 = 16;
+pub(super) const GROUP: i8 = 32;
 
-const SET: i8 = 0;
-const DELETE: i8 = 1;
-const APPEND: i8 = 2;
-const SUBTRACT: i8 = 3;
+pub(super) const SET: i8 = 0;
+pub(super) const DELETE: i8 = 1;
+pub(super) const APPEND: i8 = 2;
+pub(super) const SUBTRACT: i8 = 3;
 
-const FROM_TOPIC: i8 = 1;
-const FROM_BROKER: i8 = 4;
-const BY_DEFAULT: i8 = 5;
+pub(super) const FROM_TOPIC: i8 = 1;
+pub(super) const FROM_BROKER: i8 = 4;
+pub(super) const BY_DEFAULT: i8 = 5;
 
-type Edit<'a> = (i8, &'a str, Option<&'a str>);
+pub(super) type Edit<'a> = (i8, &'a str, Option<&'a str>);
 
-fn describe_request(kind: i8, name: &str, keys: Option<&[&str]>) -> DescribeConfigsRequest {
+pub(super) fn describe_request(kind: i8, name: &str, keys: Option<&[&str]>) -> DescribeConfigsRequest {
     let resource = DescribeConfigsResource::default()
         .with_resource_type(kind)
         .with_resource_name(text(name))
@@ -33,17 +37,17 @@ fn describe_request(kind: i8, name: &str, keys: Option<&[&str]>) -> DescribeConf
     DescribeConfigsRequest::default().with_resources(vec![resource])
 }
 
-fn describe(broker: &mut Connection, kind: i8, name: &str) -> DescribeConfigsResult {
+pub(super) fn describe(broker: &mut Connection, kind: i8, name: &str) -> DescribeConfigsResult {
     broker.call(&describe_request(kind, name, None), 4).results.remove(0)
 }
 
 /// A setting's value and source.
-fn setting<'a>(result: &'a DescribeConfigsResult, name: &str) -> (&'a str, i8) {
+pub(super) fn setting<'a>(result: &'a DescribeConfigsResult, name: &str) -> (&'a str, i8) {
     let config = result.configs.iter().find(|config| &*config.name == name).unwrap();
     (config.value.as_deref().unwrap(), config.config_source)
 }
 
-fn alter_request(kind: i8, name: &str, edits: &[Edit]) -> IncrementalAlterConfigsRequest {
+pub(super) fn alter_request(kind: i8, name: &str, edits: &[Edit]) -> IncrementalAlterConfigsRequest {
     let edit = |&(operation, name, value): &Edit| {
         AlterableConfig::default().with_config_operation(operation).with_name(text(name)).with_value(value.map(text))
     };
@@ -52,7 +56,7 @@ fn alter_request(kind: i8, name: &str, edits: &[Edit]) -> IncrementalAlterConfig
         .with_resources(vec![resource.with_configs(edits.iter().map(edit).collect())])
 }
 
-fn alter(broker: &mut Connection, kind: i8, name: &str, edits: &[Edit]) -> Option<ResponseError> {
+pub(super) fn alter(broker: &mut Connection, kind: i8, name: &str, edits: &[Edit]) -> Option<ResponseError> {
     error(broker.call(&alter_request(kind, name, edits), 1).responses[0].error_code)
 }
 
@@ -86,20 +90,24 @@ fn a_topics_settings_come_with_their_true_sources_at_every_version() {
 }
 
 #[test]
-fn a_broker_describes_only_itself_and_changes_nothing_while_it_runs() {
+fn a_broker_describes_only_itself_and_only_topics_and_brokers_can_be_altered() {
     let server = Server::standalone(&["--set", "num.partitions=7"]);
     let (broker, id) = (&mut server.connect(), server.broker_id().to_string());
     let own = describe(broker, BROKER, &id);
     assert_eq!(setting(&own, "num.partitions"), ("7", FROM_BROKER));
     assert_eq!(setting(&own, "auto.create.topics.enable"), ("true", BY_DEFAULT));
-    assert!(own.configs.iter().all(|config| config.read_only));
+    let read_only = |name| own.configs.iter().find(|config| &*config.name == name).unwrap().read_only;
+    assert_eq!(["num.partitions", "log.retention.hours", "log.retention.ms"].map(read_only), [true, true, false]);
+    assert_eq!(setting(&describe(broker, GROUP, "g"), "consumer.session.timeout.ms"), ("45000", BY_DEFAULT));
     let shared = describe(broker, BROKER, "");
     assert_eq!((shared.error_code, shared.configs.len()), (0, 0));
 
-    for (kind, name) in [(BROKER, "99"), (BROKER, "main"), (BROKER_LOGGER, &id), (99, "")] {
+    for (kind, name) in
+        [(BROKER, "99"), (BROKER, "main"), (BROKER_LOGGER, &id), (CLIENT_METRICS, "m"), (GROUP, ""), (99, "")]
+    {
         assert_eq!(error(describe(broker, kind, name).error_code), Some(InvalidRequest));
     }
-    for (kind, name) in [(BROKER, &*id), (BROKER, ""), (BROKER_LOGGER, &id)] {
+    for (kind, name) in [(BROKER, "99"), (BROKER_LOGGER, &*id), (CLIENT_METRICS, "m"), (GROUP, "g"), (TOPIC, "")] {
         assert_eq!(alter(broker, kind, name, &[(SET, "log.retention.ms", Some("1"))]), Some(InvalidRequest));
     }
 }
@@ -143,22 +151,62 @@ fn one_bad_change_leaves_the_whole_topic_as_it_was() {
         ((SET, "retention.ms", None), InvalidRequest),
         (good, InvalidRequest),
         ((4, "retention.ms", Some("1")), InvalidRequest),
-        ((SET, "cleanup.policy", Some("compact")), InvalidConfig),
-        ((APPEND, "cleanup.policy", Some("compact")), InvalidConfig),
-        ((SUBTRACT, "cleanup.policy", Some("delete")), InvalidConfig),
+        ((APPEND, "cleanup.policy", Some("archive")), InvalidConfig),
+        ((SET, "remote.storage.enable", Some("true")), InvalidConfig),
+        ((SET, "min.cleanable.dirty.ratio", Some("1.5")), InvalidConfig),
+        ((SET, "compression.gzip.level", Some("0")), InvalidConfig),
+        ((SET, "leader.replication.throttled.replicas", Some("0:1,2")), InvalidConfig),
     ] {
         assert_eq!(alter(broker, TOPIC, "t", &[good, bad]), Some(expected), "{bad:?}");
     }
+    let lags = [(SET, "min.compaction.lag.ms", Some("2")), (SET, "max.compaction.lag.ms", Some("1"))];
+    assert_eq!(alter(broker, TOPIC, "t", &lags), Some(InvalidConfig));
+    let mut twice = alter_request(TOPIC, "t", &[good]);
+    twice.resources.extend_from_within(..);
+    let errors: Vec<_> = broker.call(&twice, 1).responses.iter().map(|it| error(it.error_code)).collect();
+    assert_eq!(errors, [Some(InvalidRequest); 2]);
     assert_eq!(describe(broker, TOPIC, "t"), before);
     assert_eq!(alter(broker, TOPIC, "missing", &[good]), Some(UnknownTopicOrPartition));
 }
 
 #[test]
-fn the_offsets_topic_is_kept_whole_whatever_the_broker_or_a_client_says() {
-    let server =
-        Server::standalone(&["--set=log.retention.ms=1", "--set=log.retention.bytes=1", "--topic", OFFSETS_TOPIC]);
+fn the_older_request_replaces_all_of_a_resources_settings_at_every_version() {
+    let server = Server::standalone(&["--topic", "t"]);
     let broker = &mut server.connect();
-    assert_eq!(alter(broker, TOPIC, OFFSETS_TOPIC, &[(DELETE, "retention.ms", None)]), Some(InvalidRequest));
-    let described = describe(broker, TOPIC, OFFSETS_TOPIC);
-    assert_eq!(["retention.ms", "retention.bytes"].map(|name| setting(&described, name).0), ["-1"; 2]);
+    let resources = [(TOPIC, "t", "retention.ms", "segment.ms"), (BROKER, "", "log.retention.ms", "log.roll.ms")];
+    for version in versions(broker, ApiKey::AlterConfigs, 0..=2) {
+        for (kind, name, earlier, later) in resources {
+            let request = |value: Option<&str>| {
+                let config = alter_configs_request::AlterableConfig::default().with_name(text(later));
+                let resource = alter_configs_request::AlterConfigsResource::default().with_resource_type(kind);
+                let resource =
+                    resource.with_resource_name(text(name)).with_configs(vec![config.with_value(value.map(text))]);
+                AlterConfigsRequest::default().with_resources(vec![resource])
+            };
+            assert_eq!(alter(broker, kind, name, &[(SET, earlier, Some("1d")), (DELETE, later, None)]), None);
+            let before = describe(broker, kind, name);
+            assert_eq!(error(broker.call(&request(None), version).responses[0].error_code), Some(InvalidRequest));
+            assert_eq!(broker.call(&request(Some("1h")).with_validate_only(true), version).responses[0].error_code, 0);
+            assert_eq!(describe(broker, kind, name), before);
+
+            assert_eq!(broker.call(&request(Some("1h")), version).responses[0].error_code, 0);
+            let (after, source) = (describe(broker, kind, name), setting(&before, earlier).1);
+            let own = after.configs.iter().filter(|config| config.config_source == source);
+            assert_eq!(own.map(|it| (&*it.name, it.value.as_deref())).collect::<Vec<_>>(), [(later, Some("3600000"))]);
+        }
+    }
+}
+
+#[test]
+fn the_internal_topics_stay_compacted_whatever_a_client_says() {
+    let few = ["--set=offsets.topic.num.partitions=1", "--set=transaction.state.log.num.partitions=1"];
+    let server = Server::standalone(&[few[0], few[1], "--topic", OFFSETS_TOPIC, "--topic=__transaction_state"]);
+    let broker = &mut server.connect();
+    for topic in [OFFSETS_TOPIC, "__transaction_state"] {
+        for edit in [(DELETE, "cleanup.policy", None), (APPEND, "cleanup.policy", Some("delete"))] {
+            assert_eq!(alter(broker, TOPIC, topic, &[edit]), Some(InvalidConfig));
+        }
+        assert_eq!(alter(broker, TOPIC, topic, &[(SET, "leader.replication.throttled.replicas", Some("*"))]), None);
+        assert_eq!(setting(&describe(broker, TOPIC, topic), "cleanup.policy"), ("compact", FROM_TOPIC));
+    }
 }

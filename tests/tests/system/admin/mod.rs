@@ -4,7 +4,11 @@ mod configs;
 mod controller;
 mod describing;
 mod in_sync;
+mod listing;
+pub(crate) mod live_settings;
 mod producer_ids;
+mod reassignments;
+mod topic_keys;
 mod topics;
 
 use std::ops::RangeInclusive;

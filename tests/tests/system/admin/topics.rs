@@ -77,7 +77,14 @@ fn a_bad_topic_is_refused_with_kafkas_code_and_a_reason_and_spoils_no_other() {
     let broker = &mut server.connect();
     create(broker, new_topic("a.b", 1, 1));
     let bad = || new_topic("bad", 1, 1);
-    let assignment = CreatableReplicaAssignment::default().with_broker_ids(vec![BrokerId(server.broker_id())]);
+    let id = server.broker_id();
+    let assigned = |lists: &[(i32, &[i32])]| {
+        let list = |&(index, brokers): &(i32, &[i32])| {
+            let brokers = brokers.iter().copied().map(BrokerId).collect();
+            CreatableReplicaAssignment::default().with_partition_index(index).with_broker_ids(brokers)
+        };
+        new_topic("bad", -1, -1).with_assignments(lists.iter().map(list).collect())
+    };
     let cases = [
         (new_topic("", 1, 1), InvalidTopicException),
         (new_topic("..", 1, 1), InvalidTopicException),
@@ -93,8 +100,13 @@ fn a_bad_topic_is_refused_with_kafkas_code_and_a_reason_and_spoils_no_other() {
         (with_setting(bad(), "retention.ms", Some("soon")), InvalidConfig),
         (with_setting(bad(), "retention.ms", Some(&"\u{1}".repeat(30_000))), InvalidConfig),
         (with_setting(bad(), "retention.ms", None), InvalidConfig),
-        (with_setting(bad(), "cleanup.policy", Some("compact")), InvalidConfig),
-        (new_topic("bad", -1, -1).with_assignments(vec![assignment]), InvalidReplicaAssignment),
+        (with_setting(bad(), "remote.storage.enable", Some("true")), InvalidConfig),
+        (assigned(&[(0, &[id])]).with_num_partitions(1), InvalidRequest),
+        (assigned(&[(0, &[])]), InvalidReplicaAssignment),
+        (assigned(&[(0, &[id + 1])]), InvalidReplicaAssignment),
+        (assigned(&[(0, &[id, id])]), InvalidReplicaAssignment),
+        (assigned(&[(0, &[id]), (0, &[id])]), InvalidReplicaAssignment),
+        (assigned(&[(0, &[id]), (2, &[id])]), InvalidReplicaAssignment),
         (new_topic(OFFSETS_TOPIC, 1, 1), InvalidRequest),
     ];
     for (number, (topic, expected)) in cases.into_iter().enumerate() {
@@ -135,7 +147,7 @@ fn a_topic_grows_at_every_version_and_never_shrinks() {
             (vec![growth("t", 10_001)], PolicyViolation),
             (vec![growth("t", i32::MAX)], PolicyViolation),
             (vec![growth("t", 9), growth("t", 10)], InvalidRequest),
-            (vec![growth("t", count + 1).with_assignments(Some(vec![assignment]))], InvalidReplicaAssignment),
+            (vec![growth("t", count + 2).with_assignments(Some(vec![assignment]))], InvalidReplicaAssignment),
             (vec![growth("missing", 2)], UnknownTopicOrPartition),
         ] {
             let results = broker.call(&grow_request(topics), version).results;

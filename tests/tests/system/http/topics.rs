@@ -53,12 +53,13 @@ fn what_kafkas_clients_may_not_ask_is_refused_and_changes_nothing() {
     }
     for (change, words) in [
         (json!({"partitions": 10_001}), "too many"),
-        (json!({"partitions": 3, "config": {"cleanup.policy": "compact"}}), "expected delete"),
+        (json!({"partitions": 3, "config": {"remote.storage.enable": "true"}}), "expected false"),
         (json!({"partitions": 3, "config": {"retention.mss": null}}), "Did you mean retention.ms?"),
     ] {
         tell(&server, "PATCH /topics/a.b", change).assert_refused(422, "InvalidValue", words);
     }
-    tell(&server, "PATCH /topics/__consumer_offsets", json!({})).assert_refused(422, "InvalidValue", "internal");
+    let growth = json!({"partitions": 99});
+    tell(&server, "PATCH /topics/__transaction_state", growth).assert_refused(422, "InvalidValue", "internal");
     tell(&server, "PATCH /topics/a.b", json!({"partitions": 1})).assert_refused(409, "CannotShrink", "has 2");
     tell(&server, "POST /topics", json!({"name": "a.b"})).assert_refused(409, "TopicExists", "exists");
     ask(&server, "DELETE /topics/a.b").assert_refused(403, "Forbidden", "delete.topic.enable");

@@ -40,7 +40,7 @@ fn bad_settings_and_flags_are_refused_before_anything_is_created() {
         (&["standalone", "--config=f"][..], &both_mistakes[..]),
         (&["standalone", "--config=missing"], &["missing: No such file", "--config"]),
         (&["standalone", "--set", "ssl.keystore.location=x"], &["neither TLS nor logins"]),
-        (&["standalone", "--set", "log.cleanup.policy=compact"], &["expected delete"]),
+        (&["standalone", "--set", "log.cleanup.policy=archive"], &["any of compact, delete"]),
         (&["standalone", "--set", "log.dirs=a,b"], &["set ledgerDirectories"]),
         (&["standalone", "--set", "nonsense"], &["KEY=VALUE"]),
         (&["standalone", "--listen=9092"], &["--listen", "such as 127.0.0.1:9092"]),
