@@ -52,14 +52,13 @@ impl Groups {
         marker: Marker,
         epoch: MarkerEpoch,
     ) -> Result<(), ResponseError> {
-        async { self.0.shard_at(index).await?.end_transaction(marker, epoch).await }.await.map_err(
-            |error| match error {
-                ResponseError::NotCoordinator
-                | ResponseError::CoordinatorNotAvailable
-                | ResponseError::CoordinatorLoadInProgress => ResponseError::NotLeaderOrFollower,
-                error => error,
-            },
-        )
+        let ended = async { self.0.shard_at(index).await?.end_transaction(marker, epoch).await };
+        ended.await.map_err(|error| match error {
+            ResponseError::NotCoordinator
+            | ResponseError::CoordinatorNotAvailable
+            | ResponseError::CoordinatorLoadInProgress => ResponseError::NotLeaderOrFollower,
+            error => error,
+        })
     }
 
     /// The groups that this broker coordinates.

@@ -17,6 +17,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{CALL_TIMEOUT, CallError, MAX_FRAME_BYTES, MAX_IDLE, MAX_IN_FLIGHT, without_length};
+use crate::complaints::Complaints;
 
 /// For connecting and greeting together.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -51,7 +52,7 @@ struct Calls {
 
 impl Link {
     /// Calls may begin at once. They wait for the greeting's answer.
-    pub(super) fn open(transport: SharedTransport, target: Target) -> Self {
+    pub(super) fn open(transport: SharedTransport, target: Target, unreachable: Arc<Complaints>) -> Self {
         let calls = Mutex::new(Calls { waiting: HashMap::new(), last_id: 0, last_heard: Instant::now() });
         let shared = Arc::new(Shared { served: SetOnce::new(), ended: SetOnce::new(), calls });
         let (outgoing, to_send) = mpsc::channel(1);
@@ -61,7 +62,17 @@ impl Link {
                 tokio::select! {
                     biased;
                     _ = shared.ended.wait() => {}
-                    Err(error) = shared.run(&transport, &target, to_send) => drop(shared.ended.set(error)),
+                    Err(error) = shared.run(&transport, &target, to_send) => {
+                        // Callers only retry, so nothing else would say why transactions make no progress.
+                        if !shared.served.initialized() && unreachable.is_news(&target.address) {
+                            tracing::warn!(
+                                address = target.address,
+                                "cannot call a broker: {error}. If it is running, give it a --peer-listen that other \
+                                 brokers can reach"
+                            );
+                        }
+                        _ = shared.ended.set(error);
+                    }
                 }
             }
         });

@@ -9,9 +9,13 @@ use daybook_wire::Request;
 
 use super::CallError;
 use super::link::{Link, Target};
+use crate::complaints::Complaints;
 
 #[derive(Default)]
-pub(super) struct Links(Mutex<HashMap<Target, Arc<Link>>>);
+pub(super) struct Links {
+    open: Mutex<HashMap<Target, Arc<Link>>>,
+    unreachable: Arc<Complaints>,
+}
 
 impl Links {
     pub(super) async fn call<R: Request>(
@@ -25,12 +29,12 @@ impl Links {
     }
 
     fn link(&self, transport: &SharedTransport, target: &Target) -> Arc<Link> {
-        let mut links = self.0.lock().unwrap();
+        let mut links = self.open.lock().unwrap();
         if let Some(link) = links.get(target).filter(|link| link.is_usable()) {
             return link.clone();
         }
         links.retain(|other, link| other.name != target.name && link.is_usable());
-        let link = Arc::new(Link::open(transport.clone(), target.clone()));
+        let link = Arc::new(Link::open(transport.clone(), target.clone(), self.unreachable.clone()));
         links.insert(target.clone(), link.clone());
         link
     }

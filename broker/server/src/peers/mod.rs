@@ -46,9 +46,9 @@ const OWN_ADDRESS: &str = "self";
 pub(crate) enum CallError {
     #[error("the broker is not registered, or has no peer port")]
     Unknown,
-    #[error("the connection to the broker's peer port failed: {0}")]
+    #[error("the connection to its peer port failed: {0}")]
     Broken(String),
-    #[error("the broker did not answer in time")]
+    #[error("it did not answer in time")]
     TimedOut,
     #[error("the broker serves no version of {0:?} that this one sends: finish the upgrade")]
     Unserved(ApiKey),

@@ -4,13 +4,13 @@ use std::error::Error;
 use std::net::SocketAddr;
 
 use daybook_tests::{Client, Cluster, Connection, Server, eventually, topic_name, wait_until};
-use daybook_wire::ResponseError;
 use daybook_wire::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use daybook_wire::messages::txn_offset_commit_request::{TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic};
 use daybook_wire::messages::{
     AddOffsetsToTxnRequest, EndTxnRequest, FindCoordinatorRequest, InitProducerIdRequest, ProducerId, TransactionalId,
     TxnOffsetCommitRequest,
 };
+use daybook_wire::{Batch, ResponseError};
 
 use super::requests::{Group, commit, outcome, text};
 
@@ -188,6 +188,33 @@ fn pending_offsets_survive_a_crash_and_lose_to_a_later_plain_commit() {
     assert_eq!(group.offsets(), [(0, 5), (1, 3)]);
     server.restart();
     assert_eq!(group.offsets(), [(0, 5), (1, 3)]);
+}
+
+#[test]
+fn compaction_keeps_the_offsets_that_count_and_those_that_are_pending() {
+    let eager = [
+        "--set=offsets.topic.num.partitions=1",
+        "--set=log.cleaner.backoff.ms=20",
+        "--set=log.cleaner.max.compaction.lag.ms=50",
+        "--set=log.cleaner.delete.retention.ms=0",
+    ];
+    let (mut server, group, mut producer) = standalone(&eager);
+    assert_eq!(commit(&mut group.connect(), &group.commit("t", &[(0, 1)]), 9), [Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 2), (1, 2)]), 5), [Ok(()), Ok(())]);
+    assert_eq!(commit(&mut group.connect(), &group.commit("t", &[(1, 3)]), 9), [Ok(())]);
+    producer.end(true, 5);
+    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 4), (1, 4)]), 5), [Ok(()), Ok(())]);
+    producer.end(false, 5);
+    wait_until("one record for each partition", || {
+        let batches = server.client().fetch("__consumer_offsets", 0, 0).unwrap();
+        batches.iter().filter(|batch| !batch.is_control()).map(Batch::record_count).sum::<i32>() == 2
+    });
+    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 5)]), 5), [Ok(())]);
+
+    server.restart();
+    assert_eq!((group.offsets(), stable(&group)), (vec![(0, 2), (1, 3)], UNSTABLE));
+    producer.end(true, 5);
+    assert_eq!(settled(&group), 5);
 }
 
 /// The group's coordinator is on one broker and the transaction's on another, so each calls the other.
