@@ -134,4 +134,5 @@ def succeeded(error):
     return False
 
 
-contract.main(produce, consume, scan)
+if __name__ == "__main__":
+    contract.main(produce, consume, scan)

@@ -20,7 +20,7 @@ use self::site::{RECORDS_PER_SECOND, Role};
 const SLIGHT: usize = 10;
 
 #[test]
-#[ignore = "needs etcd and confluent-kafka"]
+#[ignore = "needs etcd, confluent-kafka and Java"]
 fn nothing_is_lost_doubled_or_reordered_and_the_cluster_heals() {
     let number = |name, default| env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
     let (seed, seconds) = (number("FAULTS_SEED", 1), number("FAULTS_SECONDS", 30));
@@ -40,6 +40,8 @@ fn nothing_is_lost_doubled_or_reordered_and_the_cluster_heals() {
     println!("{acknowledged} records acknowledged, {under_faults} of them before the last fault ended");
     println!("{read} read by the group, and {} stored in {ledgers} ledgers", counts.stored);
     println!("{} commits acknowledged, and {} fetches of offsets checked", counts.commits, counts.fetches);
+    println!("{:?} transactions acknowledged in the two stages", counts.transactions);
+    println!("compaction left {} of the {} values and tombstones that were committed", counts.latest, counts.stored);
     let offered = seconds as usize * RECORDS_PER_SECOND * Role::Producer.nodes().len();
     assert!(under_faults >= offered / SLIGHT, "progress was slight: {offered} records were on offer");
 }

@@ -39,7 +39,7 @@ pub(super) struct Round {
 type Card = fn(&mut Rng) -> Fault;
 
 /// It is dealt in full before it is shuffled again, so that a short run meets many kinds too.
-const DECK: [Card; 19] = [
+const DECK: [Card; 21] = [
     |random| Fault::Kill(some(random, Role::Broker)),
     |random| Fault::Kill(some(random, Role::Broker)),
     |random| Fault::Kill(some(random, Role::Bookie)),
@@ -52,8 +52,10 @@ const DECK: [Card; 19] = [
     |random| Fault::Pause(some(random, Role::Bookie)),
     |random| Fault::Pause(some(random, Role::Etcd)),
     |random| Fault::Pause(vec![one(random, Role::Consumer)]),
+    |random| Fault::Kill(vec![transformer(random)]),
+    |random| Fault::Pause(vec![transformer(random)]),
     |random| cut(random, Role::Broker, &[Role::Bookie]),
-    |random| cut(random, Role::Broker, &[Role::Etcd, Role::Producer, Role::Consumer]),
+    |random| cut(random, Role::Broker, &[Role::Etcd, Role::Producer, Role::Consumer, Role::First, Role::Second]),
     |random| cut(random, Role::Bookie, &Role::SERVERS),
     |random| cut(random, Role::Etcd, &Role::SERVERS),
     |random| Fault::WipeBookie(one(random, Role::Bookie)),
@@ -139,6 +141,10 @@ impl Fault {
 
 fn one(random: &mut Rng, role: Role) -> Node {
     random.choice(role.nodes()).unwrap()
+}
+
+fn transformer(random: &mut Rng) -> Node {
+    random.choice(Vec::from_iter(Role::First.nodes().chain(Role::Second.nodes()))).unwrap()
 }
 
 /// Usually one, and sometimes as many as all.

@@ -11,11 +11,20 @@ use daybook_tests::{Signal, eventually};
 use super::checker::Checker;
 use super::history::History;
 use super::plan::{Fault, Round};
-use super::site::{Ledgers, Node, PARTITIONS, Role, Site, TOPIC};
+use super::site::{Ledgers, Node, PARTITIONS, PIPELINE_PARTITIONS, Role, Site, TOPIC};
 
 /// For a healed cluster to do what it owes. Repair moves real data, perhaps on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(300);
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Compacted every few seconds, with tombstones and markers that do not last much longer.
+const COMPACTED: [(&str, &str); 4] = [
+    ("cleanup.policy", "compact"),
+    ("segment.ms", "5000"),
+    ("min.cleanable.dirty.ratio", "0.1"),
+    ("delete.retention.ms", "10000"),
+];
+/// No key comes twice in the first stage's results, so compaction may take only what was aborted.
+const PIPELINE_TOPICS: [(&str, &[(&str, &str)]); 3] = [("first", &COMPACTED), ("second", &[]), ("latest", &COMPACTED)];
 
 pub(super) struct Run {
     site: Site,
@@ -34,7 +43,11 @@ impl Run {
         let mut run = Self { site, history, ledgers, faults: BTreeMap::new() };
         run.await_servers();
         run.site.client().create_topic(TOPIC, PARTITIONS as i32, 3, &[]);
-        Role::Producer.nodes().chain(Role::Consumer.nodes()).for_each(|node| run.site.start(node));
+        for (topic, settings) in PIPELINE_TOPICS {
+            run.site.client().create_topic(topic, PIPELINE_PARTITIONS as i32, 3, settings);
+        }
+        let clients = [Role::Producer, Role::Consumer].into_iter().chain(Role::PIPELINE);
+        clients.flat_map(Role::nodes).for_each(|node| run.site.start(node));
         run.await_progress();
         run
     }
@@ -117,15 +130,21 @@ impl Run {
             unread => Err(format!("{unread} records are unread")),
         });
         self.stop(Role::Consumer);
+        self.wait("the pipeline to finish", |run| match run.checker().unfinished() {
+            0 => run.ledgers.any_is_compacted(),
+            unfinished => Err(format!("{unfinished} records have not come through")),
+        });
+        Role::PIPELINE.into_iter().flat_map(Role::nodes).for_each(|node| self.site.kill(node));
         self.await_full_copies(None);
 
         self.stop(Role::Broker);
         Role::Broker.nodes().for_each(|node| self.site.start(node));
         self.await_servers();
         // Brokers that stop together may leave a ledger open, and one copy is too few to recover that.
-        for (topic, partition) in (0..PARTITIONS as i32).map(|index| (TOPIC, index)).chain([("__consumer_offsets", 0)])
-        {
-            self.site.client().leader(topic, partition);
+        let topics = PIPELINE_TOPICS.map(|(topic, _)| (topic, PIPELINE_PARTITIONS));
+        let others = [(TOPIC, PARTITIONS), ("__consumer_offsets", 1), ("__transaction_state", 2)];
+        for (topic, partitions) in topics.into_iter().chain(others) {
+            (0..partitions as i32).for_each(|partition| _ = self.site.client().leader(topic, partition));
         }
         let ledgers = self.await_full_copies(None);
         let gone = random.choose_multiple(Role::Bookie.nodes(), 2);
@@ -162,7 +181,7 @@ impl Run {
         });
     }
 
-    /// Until every partition has been written and read again, and the group has committed.
+    /// Until every partition has been written and read again, and the group and both stages have committed.
     fn await_progress(&mut self) {
         let before = self.checker().counts.clone();
         let all_rose = |before: &BTreeMap<_, usize>, now: &BTreeMap<_, _>| {
@@ -171,7 +190,10 @@ impl Run {
         self.wait("progress", |run| {
             let now = &run.checker().counts;
             let records = all_rose(&before.acknowledged, &now.acknowledged) && all_rose(&before.read, &now.read);
-            (records && now.commits > before.commits).then_some(()).ok_or_else(|| format!("{before:?} became {now:?}"))
+            let transactions = now.transactions.iter().zip(before.transactions).all(|(&now, before)| now > before);
+            (records && transactions && now.commits > before.commits)
+                .then_some(())
+                .ok_or_else(|| format!("{before:?} became {now:?}"))
         });
     }
 

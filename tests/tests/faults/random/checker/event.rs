@@ -12,6 +12,11 @@ pub(crate) struct RecordId {
 pub(super) type ConsumerId = u8;
 pub(super) type Partition = u16;
 pub(super) type Offset = i64;
+pub(super) type TransactionId = u64;
+/// Of the pipeline, from zero.
+pub(super) type Stage = usize;
+/// In the compacted topic of latest values.
+pub(super) type Key = u16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Record {
@@ -37,6 +42,20 @@ pub(super) enum Event {
     Fetched(ConsumerId, Vec<(Partition, Offset)>),
     /// Found by the reading of everything, after the run.
     Stored(Record, Offset),
+    /// Its commit is about to be asked for.
+    Proposed {
+        id: TransactionId,
+        stage: Stage,
+        results: usize,
+        values: Vec<(Key, Offset)>,
+    },
+    /// Its producer was told that it is committed.
+    Decided(TransactionId),
+    /// A reader of committed records was given one of its records.
+    Seen(TransactionId),
+    /// Found by the reading of everything, as is the next.
+    Result(TransactionId, RecordId),
+    Latest(TransactionId, Key, Option<Offset>),
     /// What the run did to the cluster, for a person to read.
     Remark,
 }
@@ -46,7 +65,7 @@ impl Event {
         let mut words = Words(line.split_ascii_whitespace());
         Some(match words.0.next()? {
             "sent" => Self::Sent(words.record()?),
-            "acknowledged" => Self::Acknowledged(words.id()?, Some(words.number()?).filter(|&offset| offset >= 0)),
+            "acknowledged" => Self::Acknowledged(words.id()?, words.offset()?),
             "read" => Self::Read(words.number()?, words.record()?, words.number()?),
             "rebalanced" => Self::Rebalanced(words.number()?),
             "committing" => Self::Committing(words.number()?, words.offsets()?),
@@ -55,6 +74,16 @@ impl Event {
             "fetching" => Self::Fetching(words.number()?),
             "fetched" => Self::Fetched(words.number()?, words.offsets()?),
             "stored" => Self::Stored(words.record()?, words.number()?),
+            "proposed" => Self::Proposed {
+                id: words.number()?,
+                stage: words.number()?,
+                results: words.number()?,
+                values: words.offsets()?,
+            },
+            "decided" => Self::Decided(words.number()?),
+            "seen" => Self::Seen(words.number()?),
+            "result" => Self::Result(words.number()?, words.id()?),
+            "latest" => Self::Latest(words.number()?, words.number()?, words.offset()?),
             "#" => Self::Remark,
             _ => return None,
         })
@@ -66,6 +95,11 @@ struct Words<'a>(SplitAsciiWhitespace<'a>);
 impl Words<'_> {
     fn number<T: FromStr>(&mut self) -> Option<T> {
         self.0.next()?.parse().ok()
+    }
+
+    /// A negative number stands for none.
+    fn offset(&mut self) -> Option<Option<Offset>> {
+        self.number().map(|offset| (offset >= 0).then_some(offset))
     }
 
     fn id(&mut self) -> Option<RecordId> {

@@ -6,12 +6,14 @@ mod commits;
 mod event;
 mod records;
 mod tests;
+mod transactions;
 
 use std::collections::BTreeMap;
 
 use self::commits::Commits;
-use self::event::{Event, Offset, Partition, Record, RecordId};
+use self::event::{Event, Key, Offset, Partition, Record, RecordId, Stage, TransactionId};
 use self::records::Records;
+use self::transactions::Transactions;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Violation {
@@ -47,6 +49,22 @@ pub(super) enum Violation {
         partition: Partition,
         found: Offset,
     },
+    /// A reader of committed records was given one of a transaction whose commit nobody had asked for.
+    AbortedRead(TransactionId),
+    /// It is committed, and has not exactly the results that were written in it.
+    Torn {
+        id: TransactionId,
+        written: usize,
+        found: usize,
+    },
+    LostResult(Stage, RecordId),
+    DoubledResult(Stage, RecordId),
+    /// A compacted topic ends with another value for a key than the last one committed.
+    NotLatest {
+        key: Key,
+        expected: Option<Offset>,
+        found: Option<Offset>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -56,6 +74,10 @@ pub(super) struct Counts {
     pub(super) stored: usize,
     pub(super) commits: usize,
     pub(super) fetches: usize,
+    /// Commits that were acknowledged, in each stage.
+    pub(super) transactions: [usize; 2],
+    /// What compaction has left of the latest values.
+    pub(super) latest: usize,
 }
 
 #[derive(Default)]
@@ -63,6 +85,7 @@ pub(super) struct Checker {
     lines: usize,
     records: Records,
     commits: Commits,
+    transactions: Transactions,
     pub(super) counts: Counts,
 }
 
@@ -94,6 +117,14 @@ impl Checker {
                 self.counts.stored += 1;
                 self.records.stored(record, offset)?;
             }
+            Event::Proposed { id, stage, results, values } => self.transactions.proposed(id, stage, results, values),
+            Event::Decided(id) => self.counts.transactions[self.transactions.committed(id)?] += 1,
+            Event::Seen(id) => _ = self.transactions.committed(id)?,
+            Event::Result(id, record) => self.transactions.result(id, record)?,
+            Event::Latest(id, key, value) => {
+                self.counts.latest += 1;
+                self.transactions.latest(id, key, value)?;
+            }
             Event::Remark => {}
         }
         Ok(())
@@ -108,8 +139,22 @@ impl Checker {
         self.records.unread()
     }
 
+    /// How many records have been acknowledged, but have not yet come through the pipeline.
+    pub(super) fn unfinished(&self) -> usize {
+        self.counts.acknowledged.values().sum::<usize>().saturating_sub(self.transactions.finished())
+    }
+
     /// After the last line.
     pub(super) fn finish(&self) -> Result<(), Violation> {
+        self.finish_records()?;
+        self.finish_pipeline()
+    }
+
+    fn finish_records(&self) -> Result<(), Violation> {
         self.records.missing().next().map_or(Ok(()), Err)
+    }
+
+    fn finish_pipeline(&self) -> Result<(), Violation> {
+        self.transactions.finish(self.records.all_stored())
     }
 }

@@ -78,6 +78,10 @@ impl Records {
         })
     }
 
+    pub(super) fn all_stored(&self) -> impl Iterator<Item = RecordId> {
+        self.sent.values().filter(|fate| fate.stored).map(|fate| fate.record.id)
+    }
+
     fn fate_of(&mut self, record: Record) -> Result<&mut Fate, Violation> {
         self.sent.get_mut(&record.id).filter(|fate| fate.record == record).ok_or(Violation::Phantom(record))
     }

@@ -11,10 +11,23 @@ const STORED: &str = "stored 7 0 3 100 0; stored 7 1 3 101 1";
 /// Consumer 0 commits offset 5 of partition 3, then offset 9.
 const COMMITTED: &str = "committing 0 3 5; committed 0; committing 0 3 9; committed 0";
 
-fn check(history: &[&str]) -> Result<(), Violation> {
+/// Transaction 1 holds both records' first results, and sets key 5 to 0 and then to 1. Transaction 2 holds their second.
+const PIPED: &str = "proposed 1 0 2 5 1; decided 1; seen 1; proposed 2 1 2";
+const RESULTS: &str = "result 1 7 0; result 1 7 1; result 2 7 0; result 2 7 1";
+
+fn replay(history: &[&str]) -> Result<Checker, Violation> {
     let mut checker = Checker::default();
     history.iter().flat_map(|lines| lines.split("; ")).try_for_each(|line| checker.check(line))?;
-    checker.finish()
+    Ok(checker)
+}
+
+fn check(history: &[&str]) -> Result<(), Violation> {
+    replay(history)?.finish_records()
+}
+
+/// Of a run in which both records are stored.
+fn check_pipeline(history: &[&str]) -> Result<(), Violation> {
+    replay(&[&[SENT, READ, STORED], history].concat())?.finish()
 }
 
 macro_rules! assert_finds {
@@ -111,4 +124,42 @@ fn an_older_offset_is_right_when_its_commit_may_have_come_later() {
         check(&["committing 0 3 5; committed 0; fetching 1; committing 0 3 9; committed 0; fetched 1 3 5"]),
         Ok(())
     );
+}
+
+#[test]
+fn a_sound_pipeline_passes_whether_or_not_it_was_compacted_or_a_commit_was_left_in_doubt() {
+    assert_eq!(check_pipeline(&[PIPED, RESULTS, "latest 1 5 0; latest 1 5 1"]), Ok(()));
+    assert_eq!(check_pipeline(&["proposed 9 0 2 5 1", PIPED, RESULTS, "latest 1 5 1"]), Ok(()));
+}
+
+#[test]
+fn nothing_is_read_from_a_transaction_before_its_commit_is_asked_for() {
+    assert_eq!(check_pipeline(&["seen 1", PIPED]), Err(AbortedRead(1)));
+    assert_eq!(check_pipeline(&[PIPED, RESULTS, "result 3 7 0"]), Err(AbortedRead(3)));
+    assert_eq!(check_pipeline(&[PIPED, RESULTS, "latest 3 5 1"]), Err(AbortedRead(3)));
+}
+
+#[test]
+fn a_transaction_that_was_acknowledged_or_read_is_whole() {
+    assert_eq!(check_pipeline(&[PIPED, "result 1 7 0"]), Err(Torn { id: 1, written: 2, found: 1 }));
+    assert_eq!(check_pipeline(&["proposed 1 0 2; decided 1"]), Err(Torn { id: 1, written: 2, found: 0 }));
+    assert_eq!(check_pipeline(&["proposed 1 0 2 5 1; latest 1 5 1"]), Err(Torn { id: 1, written: 2, found: 0 }));
+}
+
+#[test]
+fn each_record_has_one_result_in_each_stage() {
+    assert!(matches!(check_pipeline(&[PIPED, "result 1 7 0; result 1 7 1"]), Err(LostResult(1, _))));
+    assert!(matches!(check_pipeline(&[PIPED, RESULTS, "proposed 3 0 1; result 3 7 1"]), Err(DoubledResult(0, _))));
+}
+
+#[test]
+fn each_key_ends_with_its_last_committed_value_and_a_deleted_one_stays_deleted() {
+    let not_latest = |expected, found| Err(NotLatest { key: 5, expected, found });
+    assert_eq!(check_pipeline(&[PIPED, RESULTS]), not_latest(Some(1), None));
+    assert_eq!(check_pipeline(&[PIPED, RESULTS, "latest 1 5 0"]), not_latest(Some(1), Some(0)));
+
+    let deleted = "proposed 3 0 0 5 -3; decided 3";
+    assert_eq!(check_pipeline(&[PIPED, deleted, RESULTS]), Ok(()));
+    assert_eq!(check_pipeline(&[PIPED, deleted, RESULTS, "latest 1 5 1; latest 3 5 -1"]), Ok(()));
+    assert_eq!(check_pipeline(&[PIPED, deleted, RESULTS, "latest 1 5 1"]), not_latest(None, Some(1)));
 }

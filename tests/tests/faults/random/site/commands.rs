@@ -2,13 +2,13 @@
 
 use std::process::Command;
 
-use daybook_tests::{daybook, python};
+use daybook_tests::{daybook, java, python};
 
 use super::node::{Node, Port, Role};
-use super::{PARTITIONS, RECORDS_PER_SECOND, TOPIC};
+use super::{PARTITIONS, PIPELINE_PARTITIONS, RECORDS_PER_SECOND, TOPIC};
 
 const BOOKIE_SETTINGS: [&str; 2] = ["lostBookieRecoveryDelay=3s", "flushInterval=5s"];
-const BROKER_SETTINGS: [&str; 7] = [
+const BROKER_SETTINGS: [&str; 15] = [
     "broker.session.timeout.ms=3s",
     "replica.lag.time.max.ms=3s",
     "log.segment.bytes=1MiB",
@@ -16,6 +16,14 @@ const BROKER_SETTINGS: [&str; 7] = [
     "offsets.topic.num.partitions=1",
     "group.initial.rebalance.delay.ms=0",
     "group.min.session.timeout.ms=1s",
+    "group.consumer.min.session.timeout.ms=3s",
+    "group.consumer.session.timeout.ms=3s",
+    "group.consumer.min.heartbeat.interval.ms=500",
+    "group.consumer.heartbeat.interval.ms=500",
+    "offsets.topic.segment.bytes=1MiB",
+    "transaction.state.log.segment.bytes=1MiB",
+    "transaction.state.log.num.partitions=2",
+    "log.cleaner.backoff.ms=1s",
 ];
 
 pub(super) fn command(node: Node, seed: u64) -> Command {
@@ -25,9 +33,17 @@ pub(super) fn command(node: Node, seed: u64) -> Command {
         Role::Broker => {
             server("broker", node, &BROKER_SETTINGS, &[format!("--peer-listen={}", node.address(Port::Peer))])
         }
-        Role::Producer => client("produce", node, &[RECORDS_PER_SECOND.to_string(), format!("{seed} {node:?}")]),
-        Role::Consumer => client("consume", node, &[]),
-        Role::Scanner => client("scan", node, &[]),
+        Role::Producer => {
+            let mut producer = history("produce", node);
+            producer.args([RECORDS_PER_SECOND.to_string(), format!("{seed} {node:?}")]);
+            producer
+        }
+        Role::Consumer => history("consume", node),
+        Role::First => client(java("java", "Transform"), &[], PIPELINE_PARTITIONS, node),
+        Role::Second => pipeline("transform", node),
+        Role::Observer => pipeline("observe", node),
+        Role::Scanner if node.index == 0 => history("scan", node),
+        Role::Scanner => pipeline("scan", node),
     }
 }
 
@@ -55,10 +71,17 @@ fn server(verb: &str, node: Node, settings: &[&str], flags: &[String]) -> Comman
     server
 }
 
-fn client(verb: &str, node: Node, rest: &[String]) -> Command {
+fn history(verb: &str, node: Node) -> Command {
+    client(python("history.py"), &[verb], PARTITIONS, node)
+}
+
+fn pipeline(verb: &str, node: Node) -> Command {
+    client(python("pipeline.py"), &[verb], PIPELINE_PARTITIONS, node)
+}
+
+fn client(mut client: Command, verb: &[&str], partitions: usize, node: Node) -> Command {
     let bootstrap = list(Role::Broker, |broker| broker.address(Port::MainProxy).to_string());
-    let mut client = python("history.py");
-    client.args([verb, &bootstrap, TOPIC, &PARTITIONS.to_string(), &node.index.to_string()]).args(rest);
+    client.args(verb).args([&bootstrap, TOPIC, &partitions.to_string(), &node.index.to_string()]);
     client
 }
 

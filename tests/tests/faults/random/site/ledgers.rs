@@ -35,12 +35,21 @@ impl Ledgers {
             };
             enough && record.holders.keys().all(|holder| bookies.contains(holder))
         };
-        let listed = self.runtime.block_on(daybook_metadata::list(&self.store, record::PREFIX, None));
-        let items = listed.map_err(|error| error.to_string())?.items;
-        match items.iter().map(|item| Ledger::decode(item).unwrap()).find(|ledger| !is_full(ledger)) {
+        let ledgers = self.all()?;
+        match ledgers.iter().find(|ledger| !is_full(ledger)) {
             Some(ledger) => Err(format!("the bookies are {bookies:?}, and there is {ledger:?}")),
-            None => Ok(items.len()),
+            None => Ok(ledgers.len()),
         }
+    }
+
+    pub(crate) fn any_is_compacted(&self) -> Result<(), String> {
+        let is_linked = |Ledger { record, .. }: &Ledger| record.output.is_some() && !record.is_unlinked();
+        self.all()?.iter().any(is_linked).then_some(()).ok_or("no ledger has been compacted".into())
+    }
+
+    fn all(&self) -> Result<Vec<Ledger>, String> {
+        let listed = self.runtime.block_on(daybook_metadata::list(&self.store, record::PREFIX, None));
+        Ok(listed.map_err(|error| error.to_string())?.items.iter().map(|item| Ledger::decode(item).unwrap()).collect())
     }
 
     pub(crate) fn set_service(&self, bookie: BookieId, service: Service) -> Result<(), String> {

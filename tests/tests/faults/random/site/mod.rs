@@ -29,6 +29,8 @@ pub(super) use self::node::{Node, Role};
 
 pub(super) const TOPIC: &str = "t";
 pub(super) const PARTITIONS: usize = 6;
+/// Of each of the pipeline's topics.
+pub(super) const PIPELINE_PARTITIONS: usize = 2;
 /// Of each producer.
 pub(super) const RECORDS_PER_SECOND: usize = 100;
 

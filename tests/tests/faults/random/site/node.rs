@@ -10,7 +10,12 @@ pub(crate) enum Role {
     Broker,
     Producer,
     Consumer,
-    /// Reads everything, after the run.
+    /// The stages of a pipeline of transactions, which carries on from what the producers send.
+    First,
+    Second,
+    /// Reads what the pipeline commits, as it goes.
+    Observer,
+    /// Reads everything, after the run: one what the producers sent, and one what the pipeline made of it.
     Scanner,
 }
 
@@ -35,13 +40,14 @@ const FIRST_PORT: u16 = 21_000;
 
 impl Role {
     pub(crate) const SERVERS: [Self; 3] = [Self::Etcd, Self::Bookie, Self::Broker];
+    pub(crate) const PIPELINE: [Self; 3] = [Self::First, Self::Second, Self::Observer];
 
     pub(crate) fn nodes(self) -> impl ExactSizeIterator<Item = Node> {
         let count = match self {
             Self::Etcd | Self::Broker => 3,
             Self::Bookie => 5,
-            Self::Producer | Self::Consumer => 2,
-            Self::Scanner => 1,
+            Self::Producer | Self::Consumer | Self::First | Self::Scanner => 2,
+            Self::Second | Self::Observer => 1,
         };
         (0..count).map(move |index| Node { role: self, index })
     }
