@@ -33,8 +33,8 @@ use crate::peers::Peers;
 use crate::settings::TransactionSettings;
 
 /// A tagged field of our own, with no value, on a marker in WriteTxnMarkers. It says that the marker's epoch is later
-/// than that of the records which it ends. Kafka counts its tags up from 0.
-pub(crate) const LATER_EPOCH_TAG: i32 = 10_000;
+/// than that of the records which it ends. Kafka counts its tags up from 0, and decoding keeps only small ones intact.
+pub(crate) const LATER_EPOCH_TAG: i32 = 127;
 
 /// How long a request waits for the markers of the transaction before it.
 const MARKERS_WAIT: Duration = Duration::from_millis(500);
