@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 /// Room for a long list of names joined by `|`.
 const MAX_PATTERN_BYTES: usize = 32 << 10;
 /// A short pattern can stand for a huge program, by repeating repetitions.
-const MAX_COMPILED_BYTES: usize = 2 << 20;
+const MAX_COMPILED_BYTES: usize = 8 << 20;
 
 pub struct Pattern(Regex);
 
