@@ -21,7 +21,7 @@ fn group_value(member: &str) -> Vec<u8> {
     [start, id.clone(), hex("0000018bcfe56800 00000001"), id, end].concat()
 }
 
-fn hex(text: &str) -> Vec<u8> {
+pub(crate) fn hex(text: &str) -> Vec<u8> {
     let digits = text.replace(' ', "");
     (0..digits.len()).step_by(2).map(|at| u8::from_str_radix(&digits[at..at + 2], 16).unwrap()).collect()
 }
@@ -123,7 +123,7 @@ fn a_null_value_deletes_and_a_record_of_another_type_is_passed_over() {
     let mut records = vec![
         (OFFSET_KEY, Some(hex(OFFSET_VALUE))),
         (GROUP_KEY, Some(group_value("m"))),
-        ("0003 000167", Some(hex("0000 00000001 00"))),
+        ("000b 000167", Some(hex("0000 00000001 00"))),
     ];
     assert_eq!(load(&records).list().count(), 1);
     records.extend([(OFFSET_KEY, None), (GROUP_KEY, None)]);
