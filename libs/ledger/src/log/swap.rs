@@ -15,7 +15,7 @@ use super::rewrite::RewriteError;
 use super::state::{Closed, State};
 use super::{Machine, Segment};
 use crate::client::Remote;
-use crate::ids::{BookieId, LedgerId};
+use crate::ids::{BookieId, LedgerId, Position};
 use crate::protocol::Need;
 use crate::record::{self, Extent, Ledger, Output, Record, Rewritten};
 
@@ -84,7 +84,8 @@ impl<M: Machine> Helm<'_, M> {
             return Ok(Err(RewriteError::TooFewBookies));
         };
         // With the earliest of its inputs' epochs, no epoch comes to end sooner than it did.
-        let output = Some(Output { replaces, rewritten: Rewritten { through: first, due: None } });
+        // A restore takes the record as it is here, so it must claim nothing.
+        let output = Some(Output { replaces, rewritten: Rewritten { through: Position(0), due: None } });
         let record = Record { epoch, output, ..record };
         let Changed::Yes(Some(ledger)) = self.claim.change(&mut [], self.claim.end(), Some(record)).await? else {
             return Ok(Err(RewriteError::Overtaken));
