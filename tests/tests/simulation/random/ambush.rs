@@ -27,10 +27,14 @@ pub(super) enum Moment {
     /// A holder of a ledger that lives on has been told to drop it.
     Dropping,
     Deleting,
+    /// An entry of a compaction's output is on its way.
+    Rewriting,
+    /// The transaction that swaps an output in, or gives it up, is on its way.
+    Swapping,
 }
 
 impl Moment {
-    pub(super) const ALL: [Self; 12] = [
+    pub(super) const ALL: [Self; 14] = [
         Self::Opening,
         Self::Adding,
         Self::Acknowledging,
@@ -43,6 +47,8 @@ impl Moment {
         Self::Repairing,
         Self::Dropping,
         Self::Deleting,
+        Self::Rewriting,
+        Self::Swapping,
     ];
 }
 
@@ -76,7 +82,11 @@ fn classify<'a>(truth: &Truth, event: &Event<'a>) -> Option<(Moment, LedgerId, O
     let is_bookie = |node: &str| truth.disks.contains_key(node);
     Some(match *event {
         Event::SentAdd { by, to, entry } => {
-            let moment = if entry.header.id.0 == 0 { Moment::Opening } else { Moment::Adding };
+            let moment = match entry.header.id.0 {
+                _ if truth.story(entry.header.ledger).record.output.is_some() => Moment::Rewriting,
+                0 => Moment::Opening,
+                _ => Moment::Adding,
+            };
             (moment, entry.header.ledger, Some(by), Some(to))
         }
         Event::Synced { by, ledger, .. } => (Moment::Acknowledging, ledger, None, Some(by)),
@@ -90,6 +100,7 @@ fn classify<'a>(truth: &Truth, event: &Event<'a>) -> Option<(Moment, LedgerId, O
             let story = truth.story(ledger);
             let moment = match story.record.state {
                 _ if is_bookie(by) => Moment::Reporting,
+                State::Open if story.record.output.is_some() => Moment::Swapping,
                 State::Open if story.contested => Moment::Recovering,
                 State::Open => Moment::Rolling,
                 State::Closed(_) | State::Deleted => return None,

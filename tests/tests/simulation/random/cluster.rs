@@ -141,8 +141,8 @@ impl Cluster {
     pub(super) fn create_topic(&mut self) -> Place {
         self.serial += 1;
         let (log, random) = (LogId::new(&format!("log-{}", self.serial)), &mut self.world.random);
-        let topic = Topic::new(log.clone(), self.shape.topic(random), self.watch.clone());
-        self.world.trace.note(format_args!("{log} has {:?}", topic.config()));
+        let topic = Topic::new(log.clone(), self.shape.topic(random), Shape::habits(random), self.watch.clone());
+        self.world.trace.note(format_args!("{log} has {:?} and {:?}", topic.config(), topic.habits));
         self.topics.lock().unwrap().insert(log, topic.clone());
         Place { clients: topic.start_clients(random), topic, owner: 0 }
     }

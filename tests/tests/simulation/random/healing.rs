@@ -153,13 +153,19 @@ async fn a_new_owner_reads_it_all(cluster: &Cluster, place: usize) -> Verdict {
     let partition = topic.instances.lock().unwrap()[0].clone().ok_or_else(|| format!("{} does not open", topic.log))?;
     require(topic.confirm(&partition).await, || format!("the owner of {} is not confirmed", topic.log))?;
     let (config, offsets) = (topic.config(), partition.offsets());
-    let keeps_all = config.retention.is_none() && config.retention_bytes.is_none();
+    let keeps_all = config.retention.is_none() && config.retention_bytes.is_none() && !topic.habits.deletes_records;
     assert!(offsets.start == 0 || !keeps_all, "{} starts at {}, and has no retention", topic.log, offsets.start);
     let mut next = offsets.start;
     while next < offsets.high_watermark {
-        let count = topic.read(&partition, next, 1 << 20).await;
-        require(count > 0, || format!("offset {next} of {} cannot be read", topic.log))?;
-        next += count;
+        next = topic
+            .read(&partition, next, 1 << 20)
+            .await
+            .ok_or(format!("offset {next} of {} cannot be read", topic.log))?;
+    }
+    let mut next = offsets.start;
+    while next < offsets.last_stable {
+        let reached = topic.read_committed(&partition, next, 1 << 20).await;
+        next = reached.ok_or(format!("offset {next} of {} cannot be read as committed", topic.log))?;
     }
     Ok(())
 }

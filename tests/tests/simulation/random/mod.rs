@@ -13,7 +13,7 @@ mod clients;
 mod cluster;
 mod healing;
 mod nodes;
-mod seeds;
+pub(crate) mod seeds;
 mod shape;
 mod truth;
 mod watch;

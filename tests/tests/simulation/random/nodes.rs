@@ -7,6 +7,7 @@ use daybook_bookie::{Bookie, StartError};
 use daybook_ledger::chain::{self, Chain, Owner};
 use daybook_ledger::protocol::Call;
 use daybook_ledger::{Epoch, LogId};
+use daybook_log::{CleanError, Partition};
 use daybook_metadata::{Change, Follower, Update, Value};
 use daybook_service::Health;
 use tokio_util::task::AbortOnDropHandle;
@@ -54,6 +55,18 @@ async fn own(broker: Broker, index: usize, epoch: Epoch, topic: Arc<Topic>) {
             biased;
             () = partition.ended() => {}
             () = upkeep => {}
+            () = clean(&topic, &partition) => {}
+        }
+    }
+}
+
+async fn clean(topic: &Topic, partition: &Partition) {
+    loop {
+        pass(400).await;
+        if partition.need(topic.now_ms()).is_some() {
+            topic.reach(partition);
+            let outcome = partition.clean(topic.habits.allowance, topic.now_ms()).await;
+            assert!(!matches!(outcome, Err(CleanError::Batch { .. })), "{} has {outcome:?}", topic.log);
         }
     }
 }

@@ -32,7 +32,7 @@ impl Tally {
     }
 }
 
-pub(super) fn given() -> Option<Range<u64>> {
+pub(crate) fn given() -> Option<Range<u64>> {
     let parse = |text: &str| {
         let (from, to) = text.split_once("..")?;
         Some(from.parse().ok()?..if to.is_empty() { u64::MAX } else { to.parse().ok()? })

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use daybook_bookie::Config;
 use daybook_ledger::ClientConfig;
-use daybook_log::PartitionConfig;
+use daybook_log::{Allowance, Compaction, PartitionConfig};
 use fastrand::Rng;
 
 use crate::rig::config;
@@ -28,6 +28,15 @@ pub(super) struct Shape {
     pub(super) minimum_copies: usize,
     /// No topic ever wants more, and this many bookies stay in service.
     pub(super) most_copies: usize,
+}
+
+/// How one topic's clients and its cleaner behave.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Habits {
+    /// All producers but the first write in transactions.
+    pub(super) transacts: bool,
+    pub(super) deletes_records: bool,
+    pub(super) allowance: Allowance,
 }
 
 impl Shape {
@@ -82,7 +91,21 @@ impl Shape {
             1 => config.retention_bytes = Some(random.u64(..30_000)),
             _ => {}
         }
+        config.compaction = random.bool().then(|| Compaction {
+            delete_retention: milliseconds(random, 0..2_000),
+            min_lag: Duration::from_millis(pick(random, [0, 0, 1_000])),
+            max_lag: pick(random, [None, Some(Duration::from_secs(2))]),
+            min_dirty_ratio: pick(random, [0.0, 0.5, 0.9]),
+        });
         config
+    }
+
+    pub(super) fn habits(random: &mut Rng) -> Habits {
+        let allowance = Allowance {
+            key_map_bytes: pick(random, [200, 1 << 10]),
+            bytes_per_second: pick(random, [None, Some(200_000)]),
+        };
+        Habits { transacts: random.u8(..3) != 0, deletes_records: random.u8(..4) == 0, allowance }
     }
 
     /// Other copies and another minimum for a topic.

@@ -1,6 +1,7 @@
 //! What has really happened: every record, every entry that a writer sent, and all that each bookie has said.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use daybook_bookie::SimulatedDisk;
 use daybook_ledger::era::Era;
@@ -9,6 +10,8 @@ use daybook_ledger::record::{Copy, Extent, Record, State};
 use daybook_ledger::registry::{Registration, Service};
 use daybook_ledger::{BookieId, Entry, EntryId, Epoch, LedgerId, LogId, Position};
 use daybook_wire::Batch;
+
+use crate::rig::model::Row;
 
 pub(super) enum Event<'a> {
     /// A chain is written, or deleted.
@@ -29,6 +32,11 @@ pub(super) enum Event<'a> {
         log: &'a LogId,
         ledger: LedgerId,
         record: &'a Record,
+    },
+    /// All the writes of a transaction on a chain have been seen. It may have put an output in its inputs' place.
+    Transacted {
+        log: &'a LogId,
+        swapped: bool,
     },
     /// A bookie that is starting says who it is. The store may never hear of it.
     Announced(&'a Registration),
@@ -87,6 +95,18 @@ pub(super) enum Event<'a> {
         position: Position,
         batch: &'a Batch,
     },
+    /// An owner is about to act on what it knows to be committed.
+    Reached {
+        log: &'a LogId,
+        high_watermark: i64,
+    },
+    /// A consumer of committed records has fetched these offsets.
+    Consumed {
+        log: &'a LogId,
+        offsets: Range<i64>,
+        shown: &'a [Row],
+        compacted: bool,
+    },
 }
 
 /// A probe, a fence or a fill, and how the bookie stood when that reached it.
@@ -115,7 +135,9 @@ pub(super) struct Truth {
 pub(super) struct Log {
     /// None once the chain is deleted.
     pub(super) epoch: Option<Epoch>,
+    /// Those that its writers have opened, in order.
     pub(super) ledgers: Vec<LedgerId>,
+    pub(super) outputs: Vec<LedgerId>,
     /// The members of ledgers that have been proposed since the chain last changed, and may yet be opened.
     pub(super) proposed: BTreeSet<BookieId>,
 }
@@ -155,6 +177,13 @@ pub(super) struct Holder {
     pub(super) offered: EntryId,
 }
 
+impl Log {
+    /// Whether to close this ledger now is to recover it. An output has its first input's epoch, and is never recovered.
+    pub(super) fn recovers(&self, record: &Record) -> bool {
+        self.epoch > Some(record.epoch) && record.output.is_none()
+    }
+}
+
 impl Story {
     pub(super) fn members(&self) -> impl Iterator<Item = &Holder> {
         self.record.ensemble.iter().map(|member| &self.holders[member])
@@ -191,9 +220,19 @@ impl Truth {
         self.story(ledger).holders.get(&bookie).copied().unwrap_or_default()
     }
 
-    /// The ledgers that are part of a log.
+    /// The ledgers that are not deleted.
     pub(super) fn live(&self) -> impl Iterator<Item = (LedgerId, &Story)> {
         self.ledgers.iter().map(|(&id, story)| (id, story)).filter(|(_, story)| story.record.state != State::Deleted)
+    }
+
+    /// The ledgers that make up a log now, in order.
+    pub(super) fn linked(&self, log: &LogId) -> Vec<(LedgerId, &Story)> {
+        let Log { ledgers, outputs, .. } = &self.logs[log];
+        let all = ledgers.iter().chain(outputs).map(|&id| (id, self.story(id)));
+        let mut linked: Vec<_> =
+            all.filter(|(_, it)| it.record.state != State::Deleted && !it.record.is_unlinked()).collect();
+        linked.sort_by_key(|&(id, story)| (story.record.first, story.end.map_or(Position(u64::MAX), |it| it.end), id));
+        linked
     }
 
     /// The one ledger that may put anything at this position.
@@ -210,12 +249,14 @@ impl Truth {
         self.registry.get(&bookie).map(|registration| registration.service)
     }
 
-    /// Whether writing this record ends a ledger that was open, rather than deleting it with its log.
+    /// Whether writing this record ends a ledger that was open, rather than deleting it with its log or giving an
+    /// output up.
     pub(super) fn closing(&self, ledger: LedgerId, record: &Record) -> Option<Extent> {
         let story = self.ledgers.get(&ledger).filter(|story| story.record.state == State::Open)?;
         match record.state {
             State::Open => None,
             State::Closed(extent) => Some(extent),
+            State::Deleted if record.output.is_some() => None,
             State::Deleted => self.logs[&story.log].epoch.map(|_| Extent::empty(record.first)),
         }
     }
@@ -266,13 +307,13 @@ impl Truth {
     fn record(&mut self, by: &str, log: &LogId, ledger: LedgerId, record: &Record) {
         let (closing, chain) = (self.closing(ledger, record), self.logs.get_mut(log).expect("it has had a chain"));
         let story = self.ledgers.entry(ledger).or_insert_with(|| {
-            chain.ledgers.push(ledger);
+            if record.output.is_some() { &mut chain.outputs } else { &mut chain.ledgers }.push(ledger);
             let (entries, committed, holders) = Default::default();
             let (log, record) = (log.clone(), record.clone());
             Story { log, record, end: None, recovered: false, entries, committed, contested: false, holders }
         });
         if closing.is_some() {
-            (story.end, story.recovered) = (closing, chain.epoch > Some(record.epoch));
+            (story.end, story.recovered) = (closing, chain.recovers(record));
         }
         for (id, was) in &story.record.holders {
             let (holder, is) = (story.holders.entry(*id).or_default(), record.holders.get(id));

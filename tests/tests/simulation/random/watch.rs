@@ -30,6 +30,8 @@ pub(super) struct Watched {
     ledgers: BTreeMap<String, LedgerId>,
     /// By connection and call.
     questions: BTreeMap<(u64, CallId), Question>,
+    /// The transaction that is landing has closed an output.
+    swapped: bool,
 }
 
 impl Watch {
@@ -64,7 +66,13 @@ impl Watched {
             Sight::Received { by, connection, request } => self.receive(by, connection, request),
             Sight::Said { by, connection, response, .. } => self.say(by, connection, response),
             Sight::Proposed { by, txn } => txn.writes.iter().for_each(|write| self.propose(by, write)),
-            Sight::Landed { by, txn, revision } => txn.writes.iter().for_each(|write| self.land(by, write, revision)),
+            Sight::Landed { by, txn, revision } => {
+                txn.writes.iter().for_each(|write| self.land(by, write, revision));
+                let swapped = std::mem::take(&mut self.swapped);
+                for Write::Put { key, .. } | Write::Delete { key } in &txn.writes {
+                    chain::log_of(key).iter().for_each(|log| self.notice(Event::Transacted { log, swapped }));
+                }
+            }
         }
     }
 
@@ -118,6 +126,13 @@ impl Watched {
             let record = value.map_or_else(|| self.removed(key), decode);
             let ledger = *self.ledgers.entry(key.clone()).or_insert(LedgerId::at(record.generation, revision));
             match self.truth.closing(ledger, &record) {
+                Some(_) if record.output.is_some() => {
+                    self.swapped = true;
+                    self.tally.count("outputs swapped in");
+                }
+                None if record.state == State::Deleted && self.truth.story(ledger).record.is_unlinked() => {
+                    self.tally.count("outputs given up");
+                }
                 Some(_) if self.truth.story(ledger).contested => self.tally.count("ledgers recovered"),
                 Some(_) => self.tally.count("ledgers closed by their writer"),
                 None => {}

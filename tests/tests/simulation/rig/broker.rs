@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use daybook_ledger::{Client, ClientConfig, Epoch, LogId};
-use daybook_log::{Appending, Identity, OpenError, Origin, Partition, PartitionConfig, Policy, ReadLimit, TailCache};
+use daybook_log::{
+    Allowance, Appending, Compaction, Identity, OpenError, Origin, Partition, PartitionConfig, Policy, ReadLimit,
+    TailCache,
+};
 use daybook_metadata::ClusterId;
 use daybook_transport::SharedTransport;
 use daybook_wire::{Batch, BatchBuilder};
@@ -57,12 +60,23 @@ impl Broker {
     }
 }
 
+/// Compacts whatever it can, as soon as it can.
+pub(crate) const EAGER: Compaction = Compaction {
+    delete_retention: Duration::from_secs(60),
+    min_lag: Duration::ZERO,
+    max_lag: None,
+    min_dirty_ratio: 0.0,
+};
+
+pub(crate) const AMPLE: Allowance = Allowance { key_map_bytes: 1 << 20, bytes_per_second: None };
+
 /// A partition that neither rolls nor expires by itself.
 pub(crate) fn config(copies: usize, minimum_copies: usize) -> PartitionConfig {
     PartitionConfig {
         policy: Policy { copies, minimum_copies, roll_bytes: u64::MAX, roll_age: Duration::MAX, essential: false },
         retention: None,
         retention_bytes: None,
+        compaction: None,
         producer_expiration: Duration::MAX,
     }
 }

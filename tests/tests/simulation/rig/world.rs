@@ -184,8 +184,12 @@ impl World {
         listed.items.iter().map(|item| Ledger::decode(item).unwrap()).collect()
     }
 
+    /// In the order of their logs.
     pub(crate) async fn ledgers(&self) -> Vec<Ledger> {
-        self.records().await.into_iter().filter(|ledger| ledger.record.state != State::Deleted).collect()
+        let mut ledgers = self.records().await;
+        ledgers.retain(|ledger| ledger.record.state != State::Deleted);
+        ledgers.sort_by_key(|ledger| (record::place(&ledger.key).map(|(log, _)| log), ledger.rank()));
+        ledgers
     }
 
     pub(crate) async fn last_ledger(&self) -> Ledger {

@@ -1,7 +1,10 @@
 //! The APIs that write and read partitions, spoken directly and at every version.
 
 mod bad_input;
+mod compaction;
+mod delete_records;
 mod fetch;
+mod markers;
 mod moves;
 mod offsets;
 mod produce;

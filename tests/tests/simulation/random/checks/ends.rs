@@ -11,7 +11,7 @@ pub(super) fn check(truth: &Truth, event: &Event<'_>) {
             let Some(end) = truth.closing(ledger, record) else { return };
             let story = truth.story(ledger);
             closed(ledger, story, end);
-            if truth.logs[log].epoch > Some(record.epoch) {
+            if truth.logs[log].recovers(record) {
                 leaves_out_no_quorum(ledger, story.on_a_quorum(), end.entries);
             }
         }

@@ -24,7 +24,7 @@ impl History {
     pub(super) fn check(&mut self, truth: &Truth, event: &Event<'_>) {
         match *event {
             Event::Shown { log, position, batch } => self.place(log, position, batch),
-            Event::Recorded { log, ledger, record, .. } => {
+            Event::Recorded { log, ledger, record, .. } if record.output.is_none() => {
                 let Some(end) = truth.closing(ledger, record) else { return };
                 let entries = &truth.story(ledger).entries[..end.entries.0 as usize];
                 for entry in entries.iter().filter(|entry| !entry.header.is_note()) {
@@ -39,6 +39,9 @@ impl History {
         let Placed { batches, positions } = self.0.entry(log.clone()).or_default();
         let name @ (producer, sequence) = (batch.producer_id(), batch.base_sequence());
         assert_eq!(*batches.entry(position).or_insert(name), name, "the batch at {position} of {log} is replaced");
+        if batch.is_control() {
+            return;
+        }
         assert_eq!(*positions.entry(name).or_insert(position), position, "{name:?} is in {log} twice");
         let around = positions.range((producer, sequence - 1)..=(producer, sequence + 1));
         assert!(around.is_sorted_by_key(|(_, position)| position), "{name:?} is out of order in {log}");

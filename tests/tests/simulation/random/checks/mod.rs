@@ -10,6 +10,7 @@ mod history;
 mod holders;
 mod identities;
 mod promises;
+mod records;
 mod spares;
 mod writers;
 
@@ -18,6 +19,7 @@ use super::truth::{Event, Truth};
 #[derive(Default)]
 pub(super) struct Checks {
     history: history::History,
+    records: records::Records,
 }
 
 impl Checks {
@@ -34,5 +36,6 @@ impl Checks {
         spares::check(truth, event);
         writers::check(truth, event);
         self.history.check(truth, event);
+        self.records.check(truth, event);
     }
 }

@@ -12,7 +12,7 @@ pub(super) fn check(truth: &Truth, event: &Event<'_>) {
         Event::Recorded { by, log, ledger, record } if truth.closing(ledger, record).is_some() => {
             let story = truth.story(ledger);
             let unfenced = story.members().filter(|member| !member.fenced).count();
-            let recovered = truth.logs[log].epoch > Some(record.epoch);
+            let recovered = truth.logs[log].recovers(record);
             assert!(
                 !recovered || unfenced < story.quorum(),
                 "{by} closes ledger {ledger} while its writer has a quorum"
