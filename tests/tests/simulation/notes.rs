@@ -112,8 +112,8 @@ fn a_large_note_is_written_more_rarely() {
             let header = world.entry(0, ledger, id).await.unwrap().header;
             notes.extend(header.is_note().then_some(header.size >> 20));
         }
-        // A note of 43 KB follows the first MiB, and then the first entry to end a hundred times that further on.
-        assert_eq!(notes, [1, 6]);
+        // A note of 55 KB follows the first MiB, and then the first entry to end a hundred times that further on.
+        assert_eq!(notes, [1, 7]);
     });
 }
 

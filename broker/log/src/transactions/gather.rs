@@ -37,10 +37,10 @@ impl Partition {
     pub(crate) async fn aborts_in(&self, range: Range<i64>) -> Result<Vec<Abort>, ReadError> {
         let rewrites = self.rewrites();
         let mut notes = self.log.notes(Position(range.start.cast_unsigned() + 1));
-        let mut found = BTreeMap::new();
+        let (mut found, by_marker) = (BTreeMap::new(), |abort: Abort| (abort.marker_offset, abort));
         let mut reached = range.start;
-        // The first offsets of the transactions that outlast the range, and which of those have yet to be seen to end.
-        let (mut outlasting, mut unended) = (Vec::new(), None::<Vec<Open>>);
+        // The transactions that outlast the range, and those of them that have yet to be seen to end.
+        let (mut outlasting, mut unended) = (Vec::<Open>::new(), None::<Vec<Open>>);
         loop {
             {
                 let mut log = self.log.lock();
@@ -49,19 +49,19 @@ impl Partition {
                 if let Some(unended) = &mut unended {
                     unended.retain(|open| {
                         let ending = state.endings.0.get(&open.first_offset);
-                        found.extend(ending.copied().flatten().map(|abort| (abort.first_offset, abort)));
+                        found.extend(ending.copied().flatten().map(by_marker));
                         ending.is_none()
                     });
                 }
                 if unended.as_ref().is_some_and(Vec::is_empty) || state.transactions.knows_from(reached) {
-                    found.extend(state.transactions.aborts_in(range).map(|abort| (abort.first_offset, abort)));
+                    found.extend(state.transactions.aborts_in(range.clone()).map(by_marker));
                     let first_unstable = state.transactions.first_unstable().unwrap_or(i64::MAX);
-                    for first_offset in outlasting.into_iter().filter(|&first| undisturbed && first < first_unstable) {
-                        state.endings.remember(first_offset, found.get(&first_offset).copied());
+                    // By producer, since notes that compaction has written may differ on where a transaction starts.
+                    let ended: BTreeMap<_, _> = found.range(range.end..).map(|(_, it)| (it.producer_id, *it)).collect();
+                    for open in outlasting.iter().filter(|open| undisturbed && open.first_offset < first_unstable) {
+                        state.endings.remember(open.first_offset, ended.get(&open.producer_id).copied());
                     }
-                    let mut found: Vec<_> = found.into_values().collect();
-                    found.sort_unstable_by_key(|abort| abort.marker_offset);
-                    return Ok(found);
+                    return Ok(found.into_values().collect());
                 }
             }
 
@@ -73,12 +73,12 @@ impl Partition {
             metrics::NOTES_READ.inc();
             let Transactions { mut open, aborts } = Transactions::of_note(note.state)?;
             let within = |abort: &Abort| abort.first_offset < range.end && abort.marker_offset >= range.start;
-            found.extend(aborts.into_iter().filter(within).map(|abort| (abort.first_offset, abort)));
+            found.extend(aborts.into_iter().filter(within).map(by_marker));
             reached = offset(note.position);
             if reached >= range.end {
                 open.retain(|open| open.first_offset < range.end);
                 if unended.is_none() {
-                    outlasting.extend(open.iter().map(|open| open.first_offset));
+                    outlasting.clone_from(&open);
                 }
                 unended = Some(open);
             }
@@ -98,6 +98,6 @@ pub fn aborts_among(batches: &[Batch], mut aborts: Vec<Abort>) -> Vec<Abort> {
     };
     aborts.retain(|abort| abort.first_offset < end && (abort.marker_offset >= end || is_marker(abort.marker_offset)));
     aborts.sort_unstable_by_key(|abort| abort.marker_offset);
-    aborts.dedup();
+    aborts.dedup_by_key(|abort| abort.marker_offset);
     aborts
 }

@@ -6,6 +6,7 @@ mod compression;
 mod fetch_responses;
 mod filtering;
 mod hostile_messages;
+mod markers;
 mod samples;
 
 /// Seeded, so that a failure repeats. `PROPTEST_RNG_SEED` tries other cases.

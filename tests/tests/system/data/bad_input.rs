@@ -20,7 +20,7 @@ fn a_bad_frame_closes_only_its_connection_with_one_line_that_says_why() {
         (vec![0x16, 0x03, 0x01, 0x02, 0x00], "TLS"),
         (vec![0, 0, 0, 2, 0, 3], "shorter than a header"),
         (request(200, 0, &[]), "API key 200"),
-        (request(21, 0, &[]), "DeleteRecords is not served"),
+        (request(38, 1, &[]), "CreateDelegationToken is not served"),
         (request(0, 2, &[]), "version 2 of Produce"),
         (request(3, 1, &i32::MAX.to_be_bytes()), "bad Metadata request"),
         (request(3, 12, &[0, 0xff, 0xff, 0xff, 0xff, 0x07]), "bad Metadata request"),

@@ -91,17 +91,14 @@ fn without_acks_success_is_silent_and_failure_closes_the_connection() {
 }
 
 #[test]
-fn what_is_not_built_or_not_a_clients_to_do_is_refused() {
+fn what_is_not_a_clients_to_do_is_refused() {
     let server = Server::standalone(&["--topic=t:1", "--set=offsets.topic.num.partitions=1"]);
     let (mut connection, batch) = (server.connect(), batch_of(&["a"]));
     let two_acks = produce_request("t", 0, &batch).with_acks(2);
     assert_eq!(produced(&connection.call(&two_acks, BY_NAME)), Err(InvalidRequiredAcks));
 
-    let transactional = patched(&BatchBuilder::new().producer(1, 0, 0).record(0, None, None).build(), 21, &[0, 0x10]);
-    assert_eq!(
-        produced(&connection.call(&raw_produce_request("t", Some(transactional)), BY_NAME)),
-        Err(InvalidTxnState)
-    );
+    let transactional = BatchBuilder::new().producer(1, 0, 0).transactional().record(0, None, None).build();
+    assert_eq!(produce(&mut connection, "t", 0, &transactional), Err(TransactionalIdAuthorizationFailed));
     assert_eq!(list_offset(&mut connection, "t", LATEST, 10), Ok((0, -1)));
 
     connection.call(&FindCoordinatorRequest::default().with_key("group".into()), 3);
