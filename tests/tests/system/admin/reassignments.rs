@@ -75,6 +75,10 @@ fn each_partition_of_a_request_gets_its_own_answer_at_every_version() {
         let invalid = Some(InvalidReplicaAssignment);
         let expected = [None, invalid, invalid, invalid, Some(UnknownTopicOrPartition), Some(NoReassignmentInProgress)];
         assert_eq!(send(broker, &request("t", &lists), version), expected);
+        let mut twice = request("t", &lists[..1]);
+        twice.topics.extend(request("t", &lists[1..2]).topics);
+        let answers = broker.call(&twice, version).responses;
+        assert_eq!(answers.iter().map(|it| error(it.partitions[0].error_code)).collect::<Vec<_>>(), [None, invalid]);
         assert_eq!(send(broker, &request("missing", &lists[..1]), version), [Some(UnknownTopicOrPartition)]);
     }
     for version in versions(broker, ApiKey::ListPartitionReassignments, 0..=0) {

@@ -1,11 +1,12 @@
 //! AlterPartitionReassignments. No data moves, so it waits for the new owners, and is then complete.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use daybook_cluster::{Cluster, Topic, TopicError};
 use daybook_wire::ResponseError;
-use daybook_wire::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
+use daybook_wire::messages::alter_partition_reassignments_request::ReassignablePartition;
 use daybook_wire::messages::alter_partition_reassignments_response::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
@@ -37,13 +38,23 @@ pub(super) async fn handle(
 
     let brokers = Registered::of(&cluster.view());
     let reassigner = &Reassigner { cluster: &cluster, creator: &creator, brokers, bookies, may_change_copies };
-    let results =
-        concurrently(request.topics, |wanted| async move { (reassigner.reassign(&wanted).await, wanted) }).await;
-    let changed = results.iter().filter_map(|(result, _)| Some(result.as_ref().ok()?.0.clone())).collect();
-    await_leaders(&cluster, changed, request.timeout_ms).await;
+    // A topic is written once, however often the request names it.
+    let mut wanted = BTreeMap::<_, Vec<_>>::new();
+    for topic in &request.topics {
+        wanted.entry(topic.name.clone()).or_default().extend(topic.partitions.iter().cloned());
+    }
+    let results = concurrently(wanted.into_iter().collect(), |(name, partitions)| async move {
+        let (topic, outcomes) = match reassigner.reassign(&name, &partitions).await {
+            Ok((topic, outcomes)) => (Some(topic), outcomes),
+            Err(refusal) => (None, vec![Err(refusal); partitions.len()]),
+        };
+        (topic, (name, outcomes.into_iter()))
+    });
+    let (changed, mut outcomes): (Vec<_>, BTreeMap<_, _>) = results.await.into_iter().unzip();
+    await_leaders(&cluster, changed.into_iter().flatten().collect(), request.timeout_ms).await;
 
-    let responses = results.into_iter().map(|(result, wanted)| {
-        let outcomes = result.map_or_else(|refusal| vec![Err(refusal); wanted.partitions.len()], |(_, each)| each);
+    let responses = request.topics.into_iter().map(|wanted| {
+        let outcomes = outcomes.get_mut(&wanted.name).expect("every topic has been tried");
         let partitions = wanted.partitions.iter().zip(outcomes).map(|(partition, outcome)| {
             let (code, message) = status(&outcome);
             ReassignablePartitionResponse::default()
@@ -65,12 +76,12 @@ struct Reassigner<'a> {
 }
 
 impl Reassigner<'_> {
-    async fn reassign(&self, wanted: &ReassignableTopic) -> Result<(Arc<Topic>, Outcomes), Refusal> {
-        self.cluster.view().topic(&wanted.name).ok_or(TopicError::Unknown)?;
+    async fn reassign(&self, name: &str, wanted: &[ReassignablePartition]) -> Result<(Arc<Topic>, Outcomes), Refusal> {
+        self.cluster.view().topic(name).ok_or(TopicError::Unknown)?;
         let mut outcomes = Vec::new();
         let change = |topic: &mut Topic| {
             let mut shortened = false;
-            outcomes = wanted.partitions.iter().map(|partition| self.apply(partition, topic, &mut shortened)).collect();
+            outcomes = wanted.iter().map(|partition| self.apply(partition, topic, &mut shortened)).collect();
             // A partition that has no list, or a longer one, keeps the copies of them all.
             if shortened && topic.assignment.len() == topic.partitions as usize {
                 let longest = topic.assignment.values().map(|list| assignment::copies(list)).max();
@@ -78,7 +89,7 @@ impl Reassigner<'_> {
             }
             assignment::check_size(&topic.assignment)
         };
-        let topic = self.cluster.change_topic(&wanted.name, change).await?;
+        let topic = self.cluster.change_topic(name, change).await?;
         Ok((topic, outcomes))
     }
 
