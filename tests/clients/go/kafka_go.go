@@ -46,6 +46,7 @@ func (kafkaGo) consume(running context.Context, brokers []string, topic, group, 
 		Topics:            []string{topic},
 		SessionTimeout:    sessionTimeout,
 		HeartbeatInterval: heartbeatInterval,
+		Timeout:           sessionTimeout,
 		ErrorLogger:       log.Default(),
 	}))
 	defer member.Close()

@@ -11,8 +11,12 @@ import org.apache.kafka.common.utils.Exit;
 
 /** Runs Kafka's tools one after another in one JVM, which saves seconds on each. See ../README.md. */
 public class Tools {
-    /** Unwinds a tool that asks for the JVM to end. */
-    private static class Exited extends Error {}
+    /** Unwinds a tool that asks for the JVM to end. Some tools print it, so it has no stack trace. */
+    private static class Exited extends Error {
+        Exited() {
+            super("the tool has ended", null, false, false);
+        }
+    }
 
     public static void main(String[] args) throws Exception {
         var commands = new BufferedReader(new InputStreamReader(System.in, UTF_8));

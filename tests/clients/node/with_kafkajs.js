@@ -89,4 +89,6 @@ function fail(error) {
 
 const [verb, bootstrap, ...rest] = process.argv.slice(2);
 const logCreator = () => (entry) => console.error(JSON.stringify(entry.log));
-({ produce, consume, transact })[verb](new Kafka({ brokers: bootstrap.split(","), logCreator }), ...rest).catch(fail);
+// By default it gives a connection one second, which a busy machine may miss.
+const kafka = new Kafka({ brokers: bootstrap.split(","), connectionTimeout: 60_000, logCreator });
+({ produce, consume, transact })[verb](kafka, ...rest).catch(fail);

@@ -30,6 +30,8 @@ impl Stage {
         client.create_topic(&name, PARTITIONS as i32, -1, &[]);
         let producer = program.run(&["produce", &bootstrap, &name]);
         let group = Group::new(brokers[0].address(), &name);
+        // Some clients give up on a coordinator within seconds, and a busy machine may need longer for the first.
+        group.coordinator();
         Self { program, name, bootstrap, client, group, producer, produced: Vec::new() }
     }
 

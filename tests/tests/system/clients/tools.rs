@@ -154,7 +154,7 @@ fn transactions(tools: &mut Tools) {
     let producers = tools.run(TRANSACTIONS, "describe-producers --topic words --partition 0");
     assert_eq!(producers.lines().nth(1).and_then(|line| line.split(' ').nth(3)), Some("2"), "{producers}");
     assert_eq!(tools.run(TRANSACTIONS, "find-hanging --topic load").lines().count(), 1, "only a heading");
-    tools.expect(FEATURES, "describe", "transaction.version SupportedMinVersion: 0 SupportedMaxVersion: 2");
+    tools.expect(FEATURES, "describe", "SupportedMaxVersion: 2 FinalizedVersionLevel: 2");
 }
 
 fn storage(tools: &mut Tools) {

@@ -10,6 +10,7 @@ use daybook_wire::messages::incremental_alter_configs_request::{AlterConfigsReso
 use daybook_wire::messages::{DescribeConfigsRequest, IncrementalAlterConfigsRequest};
 
 use super::{at_length, await_exactly, cluster, write};
+use crate::clients::program::Program;
 use crate::groups::requests::{Group, outcome, text};
 
 const TOPIC: &str = "orders";
@@ -44,28 +45,41 @@ fn records_settings_and_offsets_arrive_from_kafka() {
     let (kafka, cluster, folder) = (Kafka::start(&[]), cluster(), tempfile::tempdir().unwrap());
     let (source, target, broker) = (kafka.address().to_string(), cluster.bootstrap(), cluster.brokers[0].address());
     Client::new(vec![kafka.address()]).create_topic(TOPIC, 1, 1, &[("max.message.bytes", "2000000")]);
-    write(&source, TOPIC, &orders(0..100));
+    // Orders 0 and 1 arrive in transactions, each after an attempt that was aborted.
+    write(&source, "drafts", &orders(0..2));
+    let mut copier = Program::Librdkafka.run(&["transact", &source, "drafts", TOPIC, "copier"]);
+    for ending in ["abort", "commit", "abort", "commit"] {
+        copier.ask(ending, "ended");
+    }
+    copier.stop();
+    write(&source, TOPIC, &orders(2..100));
 
     let example = fs::read_to_string(repository().join("examples/mirror-maker.properties")).unwrap();
     let settings = folder.path().join("mirror-maker.properties");
     fs::write(&settings, example.replace("kafka:9092", &source).replace("daybook:9092", &target)).unwrap();
-    let _mirror = Process::spawn(java("connect", "org.apache.kafka.connect.mirror.MirrorMaker").arg(&settings));
+    let start = || Process::spawn(java("connect", "org.apache.kafka.connect.mirror.MirrorMaker").arg(&settings));
+    let mut mirror = start();
 
     await_exactly(&target, TOPIC, &orders(0..100));
     await_setting(broker, "max.message.bytes", "2000000");
     set(kafka.address(), "retention.ms", "86400000");
     await_setting(broker, "retention.ms", "86400000");
-    write(&source, TOPIC, &orders(100..200));
+    write(&source, TOPIC, &orders(100..150));
+    mirror.kill();
+    let _mirror = start();
+    write(&source, TOPIC, &orders(150..200));
     await_exactly(&target, TOPIC, &orders(0..200));
 
-    // The group has read everything in Kafka. Markers take up offsets in Daybook, so its offset there is another.
+    // The group has read everything. Aborted records and markers make its offset another one in each cluster.
+    let end = |client: Client| {
+        let batches = client.fetch(TOPIC, 0, 0).unwrap();
+        [(0, batches.iter().rfind(|batch| !batch.is_control()).unwrap().next_offset())]
+    };
     let group = Group::new(kafka.address(), "billing");
-    let committed = group.connect().call(&group.commit(TOPIC, &[(0, 200)]), 8);
+    let committed = group.connect().call(&group.commit(TOPIC, &end(Client::new(vec![kafka.address()]))), 8);
     assert_eq!(outcome(committed.topics[0].partitions[0].error_code), Ok(()));
-    let batches = cluster.client().fetch(TOPIC, 0, 0).unwrap();
-    let after_the_last = batches.iter().rfind(|batch| !batch.is_control()).unwrap().next_offset();
     at_length("the group's offset to arrive", || {
         let offsets = Group::new(broker, "billing").offsets();
-        (offsets == [(0, after_the_last)]).then_some(()).ok_or(offsets)
+        (offsets == end(cluster.client())).then_some(()).ok_or(offsets)
     });
 }
