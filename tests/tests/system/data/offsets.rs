@@ -37,6 +37,23 @@ fn every_version_finds_offsets_by_time_and_by_place() {
     }
 }
 
+/// An exporter asks this of every partition at every scrape.
+#[test]
+fn the_earliest_and_latest_offsets_are_not_read_from_a_bookie() {
+    let mut server = Server::standalone(&["--topic=t:1"]);
+    server.client().produce("t", 0, &["a", "b"]);
+    server.restart();
+    let (_, mut connection) = server.client().leader("t", 0);
+    let bytes_read = || server.metric("daybook_ledger_read_bytes_total");
+    let before = bytes_read();
+    assert!(before > 0.0, "the takeover's reads are counted");
+    assert_eq!(
+        [EARLIEST, LATEST].map(|place| list_offset(&mut connection, "t", place, 10)),
+        [Ok((0, -1)), Ok((2, -1))]
+    );
+    assert_eq!(bytes_read(), before);
+}
+
 #[test]
 fn a_partition_that_is_listed_twice_is_refused() {
     let server = Server::standalone(&["--topic=t:2"]);
@@ -45,7 +62,7 @@ fn a_partition_that_is_listed_twice_is_refused() {
     request.topics[0].partitions.extend([first.clone().with_partition_index(1), first]);
     let answers = server.connect().call(&request, 10).topics.remove(0).partitions;
     let errors: Vec<_> = answers.iter().map(|answer| error(answer.error_code)).collect();
-    assert_eq!(errors, [Some(InvalidRequest), None, Some(InvalidRequest)]);
+    assert_eq!(errors, [Some(InvalidRequest), None]);
 }
 
 /// As sarama 1.43 sends them.
