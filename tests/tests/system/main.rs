@@ -9,4 +9,5 @@ mod outages;
 mod program;
 mod restore;
 mod small_disks;
+mod transactions;
 mod verbs;

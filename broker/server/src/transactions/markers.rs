@@ -117,8 +117,11 @@ impl Courier {
 impl Round {
     fn note(&mut self, topic: &str, index: i32, outcome: Result<(), ResponseError>) {
         match outcome {
-            // A partition that has seen a later epoch of the producer will never take this marker.
-            Ok(()) | Err(ResponseError::InvalidProducerEpoch) => self.done.insert(topic, index),
+            // A partition that has seen a later epoch of the producer will never take this marker, and nor will one of
+            // a topic that holds no transactions.
+            Ok(()) | Err(ResponseError::InvalidProducerEpoch | ResponseError::InvalidTopicException) => {
+                self.done.insert(topic, index);
+            }
             // That includes a coordinator's epoch that is too old: this coordinator is about to hear so, and end.
             Err(cause) => _ = self.failure.get_or_insert_with(|| (topic.into(), index, cause)),
         }

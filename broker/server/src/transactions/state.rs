@@ -62,8 +62,7 @@ impl Hosted for State {
     type Loader = Loader;
 
     fn replay(loader: &mut Loader, batch: &Batch) -> Result<(), ReplayError> {
-        // An operator's abort by hand may name any partition, this one too.
-        if batch.is_control() { Ok(()) } else { each_record(batch, |key, value| loader.replay(key, value)) }
+        each_record(batch, |key, value| loader.replay(key, value))
     }
 
     fn loaded(parts: &Parts, loader: Loader, seat: Seat, now: Now) -> Self {
