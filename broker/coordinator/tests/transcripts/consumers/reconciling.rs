@@ -181,6 +181,23 @@ fn a_hand_over_goes_on_where_it_was_when_the_coordinator_moves() {
 }
 
 #[test]
+fn a_change_takes_full_effect_wherever_the_log_ends_in_its_records() {
+    for (change, retry, settled) in [
+        ("b leaves \n a heartbeats unheard", "b leaves", "[t:0,1,2,3]"),
+        ("topic t has 6 \n a heartbeats unheard", "b heartbeats", "[t:0,1,4]"),
+        ("topic u has 1 \n a heartbeats topics=t,u unheard", "b heartbeats", "[t:0,1 u:0]"),
+    ] {
+        let stable = || Script::new().given(two_members!("", ""));
+        for end in stable().rig.log.len()..=stable().given(change).rig.log.len() {
+            let mut script = stable().given(change);
+            script.rig.log.truncate(end);
+            let answer = script.given("the coordinator moves").given(retry).act("a retries").unwrap();
+            assert!(answer.ends_with(settled), "`{change}`, cut to {end} records, gave {answer}");
+        }
+    }
+}
+
+#[test]
 fn a_group_may_be_far_larger_than_a_write() {
     let mut script = Script::with(Config { max_write_bytes: 300, ..crate::config() });
     for member in 0..40 {
