@@ -5,7 +5,7 @@ use daybook_wire::ResponseError::*;
 use daybook_wire::messages::FindCoordinatorRequest;
 
 use super::configs::{APPEND, BROKER, DELETE, SET, TOPIC, alter, alter_request, describe, describe_request, setting};
-use super::{metadata_request, text};
+use super::{LONG_LEASE, metadata_request, text};
 
 const FROM_THIS_BROKER: i8 = 2;
 const FROM_CLUSTER: i8 = 3;
@@ -114,7 +114,7 @@ fn an_advertised_address_lasts_until_it_is_deleted_or_the_broker_restarts() {
 #[test]
 #[ignore = "needs etcd"]
 fn the_clusters_settings_reach_every_broker_and_a_brokers_own_only_that_one() {
-    let mut cluster = Cluster::start(1, 2, &[]);
+    let mut cluster = Cluster::start(1, 2, &[LONG_LEASE]);
     let (client, large) = (cluster.client(), batch_of(&["x".repeat(2000)]));
     client.create_topic("t", 2, 1, &[]);
     let ([first, second], id) = (&cluster.brokers[..].as_array().unwrap(), cluster.brokers[0].broker_id());

@@ -23,6 +23,8 @@ use daybook_wire::{ApiKey, ResponseError, StrBytes};
 
 const OFFSETS_TOPIC: &str = "__consumer_offsets";
 const TIMEOUT_MS: i32 = 60_000;
+/// So that no broker drops out merely because the machine is busy.
+const LONG_LEASE: &str = "--set=broker.session.timeout.ms=60s";
 
 /// Every advertised version, which must be those that Kafka 4.1 serves.
 fn versions(broker: &mut Connection, api: ApiKey, kafkas: RangeInclusive<i16>) -> RangeInclusive<i16> {

@@ -13,7 +13,7 @@ use daybook_wire::messages::{
 };
 use serde_json::json;
 
-use super::{TIMEOUT_MS, create, error, look_up, new_topic, versions};
+use super::{LONG_LEASE, TIMEOUT_MS, create, error, look_up, new_topic, versions};
 use crate::http::{ask, tell};
 
 const PREFERRED: i8 = 0;
@@ -97,7 +97,7 @@ fn each_partition_of_a_request_gets_its_own_answer_at_every_version() {
 #[test]
 #[ignore = "needs etcd"]
 fn a_partition_is_owned_by_the_first_running_broker_on_its_list_until_it_is_unassigned() {
-    let mut cluster = Cluster::start(2, 2, &[]);
+    let mut cluster = Cluster::start(2, 2, &[LONG_LEASE]);
     let (client, broker) = (cluster.client(), &mut cluster.brokers[0].connect());
     let [a, b] = [0, 1].map(|place| cluster.brokers[place].broker_id());
     let list = CreatableReplicaAssignment::default().with_broker_ids(ids(&[b, a]));
@@ -130,7 +130,7 @@ fn a_partition_is_owned_by_the_first_running_broker_on_its_list_until_it_is_unas
 #[test]
 #[ignore = "needs etcd"]
 fn the_longest_list_sets_the_copies_and_a_list_of_the_length_shown_changes_none() {
-    let cluster = Cluster::start(3, 2, &[]);
+    let cluster = Cluster::start(3, 2, &[LONG_LEASE]);
     let (server, broker) = (&cluster.brokers[0], &mut cluster.brokers[0].connect());
     let [a, b] = [0, 1].map(|place| cluster.brokers[place].broker_id());
     create(broker, new_topic("t", 2, 3));
