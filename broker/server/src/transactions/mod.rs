@@ -4,7 +4,7 @@
 //! - An answer leaves once its own record is durable. One that made no record waits for those before it, and for proof
 //!   that the coordinator has not been replaced: a stale "yes" would let a write past the end of its transaction, and
 //!   a stale "no" would stop a producer for good.
-//! - Markers are sent until they are written, by this coordinator or the next, and bear the epoch that tells them apart.
+//! - Markers are sent until they are written, by this coordinator or the next, and bear the epoch of their sender.
 //! - A request that meets markers under way waits for them briefly, which is quicker than a client's back-off.
 
 mod batches;

@@ -140,7 +140,7 @@ impl Producer {
     pub(super) fn wait_for(&self, state: &str) {
         eventually(state, || match self.describe() {
             Ok(described) if described.transaction_state.as_str() == state => Ok(()),
-            other => Err(other),
+            other => Err(other.map(|it| it.transaction_state)),
         });
     }
 
