@@ -246,7 +246,7 @@ impl Membership {
         match self {
             Self::Consumer(group) => group.heartbeat(cx, topics, heartbeat),
             Self::Classic(group) if !group.is_empty() => not_found(
-                "The group has members that use the classic protocol: stop them all first, or set group.protocol=classic.",
+                "The group's members use the classic protocol: stop them all first, or set group.protocol=classic.",
             ),
             Self::Classic(_) if heartbeat.epoch != Epoch::JOIN => {
                 not_found("No group of this name uses the consumer protocol.")

@@ -96,7 +96,7 @@ impl Subscription {
             match Pattern::new(&self.pattern) {
                 Ok(pattern) => found.extend(topics.by_name.iter().filter(|(name, _)| pattern.matches(name))),
                 Err(error) => {
-                    tracing::warn!(pattern = ?self.pattern, %error, "a pattern that another release took matches nothing");
+                    tracing::warn!(pattern = ?self.pattern, %error, "a stored pattern is invalid: it matches nothing");
                 }
             }
         }
