@@ -1,7 +1,8 @@
 //! A broker: Kafka's protocol on one side, and partitions on bookies on the other. It touches no disk.
 //!
 //! Requests flow one way. The `pipeline` takes them off their connections, `api` has a handler for each, and those work
-//! on the `partitions` that the cluster has assigned here and on the `groups` that are kept in them.
+//! on the `partitions` that the cluster has assigned here and on the `groups` and `transactions` that are kept in them.
+//! A `host` runs the coordinators of each, and `peers` carries their calls from one broker to another.
 //!
 //! - A request that is malformed, or that makes its handler panic, harms only its own connection.
 //! - A batch reaches the bookies, and comes back to a consumer, as a slice of the frame that it arrived in.

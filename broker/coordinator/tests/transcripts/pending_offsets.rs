@@ -144,6 +144,15 @@ fn an_old_epoch_of_a_producer_or_of_its_coordinator_is_fenced() {
 }
 
 #[test]
+fn a_late_copy_of_a_marker_that_raised_the_epoch_leaves_the_next_transaction_open() {
+    let ended = "p pends t/0=5 \n p uses epoch=1 raising \n p completes";
+    script().given(ended).given("p pends t/0=6 \n the coordinator moves \n p completes").play(
+        "p fetches
+         < p: offsets [t/0=5], pending [t/0=6]",
+    );
+}
+
+#[test]
 fn a_producer_is_forgotten_a_day_after_its_last_marker_unless_its_transaction_is_open() {
     let fenced = "p uses epoch=1 \n q uses epoch=1 \n p aborts \n q aborts \n q pends t/0=1 \n p uses epoch=0";
     script().given(fenced).given("86399s pass \n the sweep runs").play(

@@ -76,13 +76,17 @@ impl Producer {
 
     /// Version 5 raises the epoch.
     fn end(&mut self, committed: bool, version: i16) {
+        self.end_through(|producer| Ok(producer.coordinator()?.1), committed, version);
+    }
+
+    fn end_through(&mut self, connect: impl Fn(&Self) -> Attempt<Connection>, committed: bool, version: i16) {
         let request = EndTxnRequest::default()
             .with_transactional_id(self.name.clone())
             .with_producer_id(self.id)
             .with_producer_epoch(self.epoch)
             .with_committed(committed);
         let response = eventually("the transaction to end", || -> Attempt<_> {
-            let response = self.coordinator()?.1.try_call(&request, version)?;
+            let response = connect(self)?.try_call(&request, version)?;
             outcome(response.error_code)?;
             Ok(response)
         });
@@ -251,7 +255,8 @@ fn transactions_reach_a_group_coordinator_that_dies_returns_on_another_port_and_
 
     assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 7)]), 5), [Ok(())]);
     cluster.brokers[1].pause();
-    producer.end(true, 5);
+    // The sleeper may have been given this coordinator too by now, and would never answer.
+    producer.end_through(|_| Ok(Connection::open(steady)?), true, 5);
     wait_until("the sleeper's eviction", || client.metadata(&[]).brokers.len() == 1);
     assert_eq!(settled(&group), 7);
 }

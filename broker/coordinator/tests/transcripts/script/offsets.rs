@@ -1,6 +1,7 @@
 //! The actions that concern offsets.
 //!
 //! A client that takes part in transactions says `uses producer=1`, and `epoch=` and `coordinator=` unless they are 0.
+//! With `raising`, its markers are those of the second version of transactions.
 
 use std::time::Duration;
 
@@ -68,7 +69,9 @@ impl Script {
                     coordinator_epoch: player.option("coordinator", "0").parse().unwrap(),
                     outcome: if verb == "aborts" { Outcome::Abort } else { Outcome::Commit },
                 };
-                let held = self.coordinator.end_transaction(now, marker, MarkerEpoch::SameOrLater);
+                let raises = player.options.contains_key("raising");
+                let epoch = if raises { MarkerEpoch::Later } else { MarkerEpoch::SameOrLater };
+                let held = self.coordinator.end_transaction(now, marker, epoch);
                 self.hold(name, held, |result| outcome(result, |()| "ok".into()));
             }
             ("fetches", _) => {
