@@ -68,6 +68,8 @@ impl Kafka {
 
         let mut format = kafka_program("kafka.tools.StorageTool");
         format.args(["format", "--cluster-id", "daybook-tests-kafka-00", "--config"]).arg(&properties);
+        // It would store a min.insync.replicas for the whole cluster, and forbid taking that away.
+        format.args(["--feature", "eligible.leader.replicas.version=0"]);
         let mut format = Process::spawn(&mut format);
         assert!(format.wait().success(), "Kafka could not format its folder");
 

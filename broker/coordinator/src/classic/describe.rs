@@ -6,7 +6,7 @@ use super::{ClassicGroup, Client, GroupState};
 use crate::ids::{InstanceId, MemberId};
 use crate::membership::{Status, Summary};
 
-/// The protocol, metadata and assignments are empty unless the group is stable: until then they are in flux.
+/// The protocol and the metadata are empty unless the group is stable: until then they are in flux.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Description {
     pub state: GroupState,
@@ -48,7 +48,7 @@ impl ClassicGroup {
             instance: member.instance.clone(),
             client: member.client.clone(),
             metadata: member.metadata(protocol),
-            assignment: protocol.map(|_| member.assignment.clone()).unwrap_or_default(),
+            assignment: member.assignment.clone(),
         });
         Description {
             state: self.state,

@@ -9,6 +9,8 @@ pub enum BatchError {
     /// Damaged on its way, so that sending it again may help.
     #[error("the batch is corrupt: {0}")]
     Corrupt(&'static str),
+    #[error("a partition {0}")]
+    NotOneBatch(&'static str),
     #[error("the batch is invalid: {0}")]
     Invalid(&'static str),
     #[error("record {index} of the batch is invalid: {reason}")]
@@ -30,18 +32,22 @@ pub enum BatchError {
          or raise message.timestamp.before.max.ms or message.timestamp.after.max.ms"
     )]
     TimestampOutOfRange { index: i32, timestamp: i64, earliest: i64, latest: i64 },
+    #[error("the batch claims to have the broker's time already: send it with CreateTime")]
+    ClaimsAppendTime,
 }
 
 impl BatchError {
     pub fn code(&self) -> ResponseError {
         match self {
             Self::Corrupt(_) => ResponseError::CorruptMessage,
-            Self::Invalid(_) | Self::InvalidRecord { .. } | Self::OldFormat(_) | Self::BadCompression { .. } => {
-                ResponseError::InvalidRecord
-            }
+            Self::NotOneBatch(_)
+            | Self::Invalid(_)
+            | Self::InvalidRecord { .. }
+            | Self::OldFormat(_)
+            | Self::BadCompression { .. } => ResponseError::InvalidRecord,
             Self::TooLarge { .. } | Self::ExpandsTooFar => ResponseError::MessageTooLarge,
             Self::UnknownCodec(_) | Self::ZstdTooEarly => ResponseError::UnsupportedCompressionType,
-            Self::TimestampOutOfRange { .. } => ResponseError::InvalidTimestamp,
+            Self::TimestampOutOfRange { .. } | Self::ClaimsAppendTime => ResponseError::InvalidTimestamp,
         }
     }
 
@@ -49,6 +55,7 @@ impl BatchError {
     pub fn record_index(&self) -> Option<i32> {
         match self {
             Self::InvalidRecord { index, .. } | Self::TimestampOutOfRange { index, .. } => Some(*index),
+            Self::ClaimsAppendTime => Some(0),
             _ => None,
         }
     }

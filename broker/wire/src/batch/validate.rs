@@ -51,6 +51,9 @@ impl Batch {
         batch.check_header()?;
 
         let head_as_sent = batch.head;
+        if rules.timestamp_type == TimestampType::LogAppendTime && batch.has(attribute::LOG_APPEND_TIME) {
+            return Err(BatchError::ClaimsAppendTime);
+        }
         // The timestamp type is the topic's to choose.
         batch.set(at::ATTRIBUTES, (batch.attributes() & !attribute::LOG_APPEND_TIME).to_be_bytes());
         let records = batch.records()?;
@@ -104,7 +107,7 @@ impl Batch {
 
 /// Checks that `sent` is exactly one batch, of format 2. Every format has its length and its number in the same place.
 fn check_extent(sent: &[u8]) -> Result<(), BatchError> {
-    let missing = BatchError::Invalid("a partition needs one whole batch");
+    let missing = BatchError::NotOneBatch("needs one whole batch");
     let (Some(length), Some(&magic)) = (sent.get(at::LENGTH..).and_then(<[u8]>::first_chunk), sent.get(at::MAGIC))
     else {
         return Err(missing);
@@ -115,7 +118,7 @@ fn check_extent(sent: &[u8]) -> Result<(), BatchError> {
         (..MAGIC, _) => Err(BatchError::OldFormat(magic)),
         (MAGIC, Ordering::Equal) => Ok(()),
         (MAGIC, Ordering::Less) => Err(missing),
-        (MAGIC, Ordering::Greater) => Err(BatchError::Invalid("a partition may have only one batch")),
+        (MAGIC, Ordering::Greater) => Err(BatchError::NotOneBatch("may have only one batch")),
         _ => Err(BatchError::Corrupt("its format is unknown")),
     }
 }

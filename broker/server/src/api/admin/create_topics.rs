@@ -10,6 +10,7 @@ use daybook_wire::messages::create_topics_request::CreatableTopic;
 use daybook_wire::messages::create_topics_response::{CreatableTopicConfigs, CreatableTopicResult};
 use daybook_wire::messages::{CreateTopicsRequest, CreateTopicsResponse, TopicName};
 use daybook_wire::{ResponseError, StrBytes};
+use uuid::Uuid;
 
 use super::assignment::{self, Registered};
 use super::creator::Wanted;
@@ -115,7 +116,8 @@ fn answer(name: TopicName, result: Result<Accepted, Refusal>, defaults: &TopicDe
             .with_config_source(setting.source as i8)
     });
     answer
-        .with_topic_id(created.map(|topic| topic.id.0).unwrap_or_default())
+        // As in Kafka, a topic that was only validated is given an id that nothing has.
+        .with_topic_id(created.map_or_else(Uuid::new_v4, |topic| topic.id.0))
         .with_num_partitions(new.partitions)
         .with_replication_factor(new.replication_factor)
         .with_configs(Some(configs.collect()))

@@ -1,9 +1,10 @@
 //! DeleteTopics. It answers once the topic is gone from metadata, and the controller frees its storage afterwards.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use daybook_cluster::{Cluster, Topic, TopicError, TopicId};
+use daybook_cluster::{Cluster, Topic, TopicError, TopicId, View};
 use daybook_wire::messages::delete_topics_request::DeleteTopicState;
 use daybook_wire::messages::delete_topics_response::DeletableTopicResult;
 use daybook_wire::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicName};
@@ -23,8 +24,9 @@ pub(super) async fn handle(
     request: DeleteTopicsRequest,
 ) -> DeleteTopicsResponse {
     let by_name = request.topic_names.into_iter().map(|name| DeleteTopicState::default().with_name(Some(name)));
-    let wanted = distinct(by_name.chain(request.topics).collect(), |topic| (topic.name.clone(), topic.topic_id));
+    let mut wanted = distinct(by_name.chain(request.topics).collect(), |topic| (topic.name.clone(), topic.topic_id));
     let (cluster, ready) = (&cluster, &prepare(&cluster, settings, context.version).await);
+    refuse_aliases(&cluster.view(), &mut wanted);
     let responses = concurrently(wanted, |(wanted, once)| async move {
         let result = match ready.clone().and(once) {
             Ok(()) => delete(cluster, &wanted).await,
@@ -42,6 +44,21 @@ pub(super) async fn handle(
             .with_error_message(message)
     });
     DeleteTopicsResponse::default().with_responses(responses.await)
+}
+
+/// A topic that is given both by name and by id gets one refusal, which has both.
+fn refuse_aliases(view: &View, wanted: &mut Vec<(DeleteTopicState, Result<(), Refusal>)>) {
+    let ids: HashSet<_> =
+        wanted.iter().filter(|(topic, _)| topic.name.is_none()).map(|(topic, _)| topic.topic_id).collect();
+    let mut aliased = HashSet::new();
+    for (topic, once) in wanted.iter_mut().filter(|(topic, once)| topic.topic_id.is_nil() && once.is_ok()) {
+        let id = topic.name.as_ref().and_then(|name| view.topic(name)).map(|found| found.id.0);
+        if let Some(id) = id.filter(|id| ids.contains(id)) {
+            (topic.topic_id, *once) = (id, Err(Refusal::repeated()));
+            aliased.insert(id);
+        }
+    }
+    wanted.retain(|(topic, _)| topic.name.is_some() || !aliased.contains(&topic.topic_id));
 }
 
 /// What holds for the whole request.

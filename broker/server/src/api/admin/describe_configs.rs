@@ -27,8 +27,10 @@ pub(super) async fn handle(
     let fresh = cluster.refresh().await;
     let settings = live.current();
     let resources = distinct(request.resources, |resource| (resource.resource_type, resource.resource_name.clone()));
+    // As in Kafka, one unknown type fails the whole request.
+    let known = resources.iter().try_for_each(|(resource, _)| resources::check_type(resource.resource_type));
     let results = resources.into_iter().map(|(resource, _)| {
-        let result = describe(&cluster, &settings, &resource, fresh);
+        let result = known.clone().and_then(|()| describe(&cluster, &settings, &resource, fresh));
         let (code, message) = status(&result);
         let keys = resource.configuration_keys.unwrap_or_default();
         let asked_for = |setting: &Description| keys.is_empty() || keys.iter().any(|key| &**key == setting.name);
@@ -37,7 +39,7 @@ pub(super) async fn handle(
             .with_resource_type(resource.resource_type)
             .with_resource_name(resource.resource_name)
             .with_error_code(code)
-            .with_error_message(message)
+            .with_error_message(Some(message.unwrap_or_default()))
             .with_configs(
                 configs
                     .map(|setting| entry(setting, request.include_synonyms, request.include_documentation))

@@ -22,6 +22,9 @@ use crate::partitions::Partitions;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=13;
 
+/// Versions 10 and 11 have a field for a topic's id, but no way to answer for one that is unknown.
+const IDS_FROM: i16 = 12;
+
 /// The most topics that one request creates. The rest are created when the client asks again.
 const MAX_CREATED_TOPICS: i32 = 64;
 
@@ -37,8 +40,6 @@ pub(super) struct Parts {
 enum Wanted {
     Name(TopicName),
     Id(TopicId),
-    /// Versions 10 and 11 have a field for the id, but no way to answer for one that is unknown.
-    Invalid(TopicName),
 }
 
 pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequest) -> MetadataResponse {
@@ -46,7 +47,10 @@ pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequ
     let cluster = partitions.cluster();
     // Version 0 has no null, and asks for every topic by naming none.
     let topics = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());
-    let wanted = topics.map(|topics| wanted(topics, context.version));
+    if let Some(refusal) = topics.as_deref().filter(|_| context.version < IDS_FROM).and_then(refuse_ids) {
+        return refusal;
+    }
+    let wanted = topics.map(wanted);
     let fresh = cluster.refresh().await;
     let failures = match (&wanted, creator) {
         (Some(wanted), Some(creator)) if fresh && request.allow_auto_topic_creation => {
@@ -65,7 +69,8 @@ pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequ
         None => view.topics().map(|topic| answer.topic(topic)).collect(),
     };
     if request.include_topic_authorized_operations {
-        topics.iter_mut().for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
+        let named = topics.iter_mut().filter(|topic| topic.name.is_some());
+        named.for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
     }
     let brokers = reachable.brokers.iter().map(|(broker, address)| {
         MetadataResponseBroker::default()
@@ -85,10 +90,21 @@ pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequ
     response
 }
 
-fn wanted(topics: Vec<MetadataRequestTopic>, version: i16) -> Vec<Wanted> {
+/// The answer to a whole request, if it asks for any topic by id.
+fn refuse_ids(topics: &[MetadataRequestTopic]) -> Option<MetadataResponse> {
+    let refuse = |topic: &MetadataRequestTopic| {
+        MetadataResponseTopic::default()
+            .with_name(Some(topic.name.clone().unwrap_or_default()))
+            .with_topic_id(topic.topic_id)
+            .with_error_code(ResponseError::InvalidRequest.code())
+    };
+    let has_ids = topics.iter().any(|topic| topic.name.is_none() || !topic.topic_id.is_nil());
+    has_ids.then(|| MetadataResponse::default().with_topics(topics.iter().map(refuse).collect()))
+}
+
+fn wanted(topics: Vec<MetadataRequestTopic>) -> Vec<Wanted> {
     let topics = topics.into_iter().map(|topic| match (topic.name, topic.topic_id.is_nil()) {
         (Some(name), true) => Wanted::Name(name),
-        (name, _) if version < 12 => Wanted::Invalid(name.unwrap_or_default()),
         _ => Wanted::Id(TopicId(topic.topic_id)),
     });
     distinct(topics.collect(), Wanted::clone).into_iter().map(|(wanted, _)| wanted).collect()
@@ -130,7 +146,6 @@ impl Answer<'_> {
         let failed =
             |name, error: ResponseError| MetadataResponseTopic::default().with_name(name).with_error_code(error.code());
         match wanted {
-            Wanted::Invalid(name) => failed(Some(name), ResponseError::InvalidRequest),
             Wanted::Id(id) => match self.layout.view.topic_by_id(id) {
                 Some(topic) => self.topic(topic),
                 None => failed(None, unknown(ResponseError::UnknownTopicId)).with_topic_id(id.0),

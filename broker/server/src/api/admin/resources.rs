@@ -18,7 +18,13 @@ pub(super) enum Resource<'a> {
     Group,
 }
 
+pub(super) fn check_type(resource_type: i8) -> Result<(), Refusal> {
+    let is_known = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(&resource_type);
+    is_known.then_some(()).ok_or_else(|| Refusal::invalid_request(format!("{resource_type} is not a type of resource")))
+}
+
 pub(super) fn identify<'a>(cluster: &Cluster, resource_type: i8, name: &'a str) -> Result<Resource<'a>, Refusal> {
+    check_type(resource_type)?;
     let id = cluster.id();
     let problem = match resource_type {
         TOPIC => return Ok(Resource::Topic(name)),
@@ -28,8 +34,7 @@ pub(super) fn identify<'a>(cluster: &Cluster, resource_type: i8, name: &'a str) 
         BROKER => format!("this is broker {id}, and only broker {name:?} can answer for its settings"),
         GROUP => "a group's name cannot be empty".into(),
         BROKER_LOGGER => "a broker has no loggers to name: start it with --log-level".into(),
-        CLIENT_METRICS => "brokers collect no metrics from clients, so there are no subscriptions to them".into(),
-        other => format!("{other} is not a type of resource"),
+        _ => "brokers collect no metrics from clients, so there are no subscriptions to them".into(),
     };
     Err(Refusal::invalid_request(problem))
 }

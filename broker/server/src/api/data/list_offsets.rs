@@ -1,12 +1,13 @@
 //! ListOffsets: the offset at a time, or at one of the places that negative timestamps stand for.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use daybook_log::{Found, Isolation, Partition, ReadError};
+use daybook_wire::messages::list_offsets_request::ListOffsetsTopic;
 use daybook_wire::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
-use daybook_wire::messages::{ListOffsetsRequest, ListOffsetsResponse};
+use daybook_wire::messages::{ListOffsetsRequest, ListOffsetsResponse, TopicName};
 use daybook_wire::{NO_TIMESTAMP, ResponseError};
 use futures_util::{StreamExt, stream};
 
@@ -65,25 +66,27 @@ pub(super) async fn handle(
     context: Context,
     request: ListOffsetsRequest,
 ) -> ListOffsetsResponse {
+    let mut topics = request.topics;
+    let repeated = take_out_repeats(&mut topics);
     let mut finder = Finder::new(&partitions);
     let mut look_ups = Vec::new();
-    for asked in &request.topics {
-        let topic = TopicRef::Name(asked.name.clone());
-        for asked in &asked.partitions {
+    for ListOffsetsTopic { name, partitions, .. } in &topics {
+        let topic = TopicRef::Name(name.clone());
+        for asked in partitions {
             let (index, epoch) = (asked.partition_index, asked.current_leader_epoch);
             let target = match Place::of(asked.timestamp, context.version) {
+                _ if repeated.contains(&(name.clone(), index)) => Err(ResponseError::InvalidRequest),
                 Ok(place) => finder.find_in_epoch(&topic, index, epoch).await.map(|served| (served, place)),
                 Err(error) => Err(error),
             };
             look_ups.push((index, target));
         }
     }
-    refuse_repeats(&mut look_ups);
 
     let isolation = isolation(request.isolation_level);
     let answers = stream::iter(look_ups).map(|(index, target)| answer(index, target, isolation, context.version));
     let mut answers = answers.buffered(MAX_LOOK_UPS).collect::<Vec<_>>().await.into_iter();
-    let topics = request.topics.into_iter().map(|asked| {
+    let topics = topics.into_iter().map(|asked| {
         let answers = answers.by_ref().take(asked.partitions.len()).collect();
         ListOffsetsTopicResponse::default().with_name(asked.name).with_partitions(answers)
     });
@@ -92,18 +95,19 @@ pub(super) async fn handle(
 
 type Target = Result<(Arc<Served>, Place), ResponseError>;
 
-/// As Kafka does. It also keeps one request from asking the bookies about a partition again and again.
-fn refuse_repeats(look_ups: &mut [(i32, Target)]) {
-    let key = |(index, target): &(i32, Target)| target.as_ref().ok().map(|(served, _)| (served.topic.id, *index));
-    let mut mentions = HashMap::new();
-    for key in look_ups.iter().filter_map(key) {
-        *mentions.entry(key).or_insert(0) += 1;
+/// Leaves each partition's first mention, and returns those that had more. As in Kafka, they are refused, which also
+/// keeps one request from asking the bookies about a partition again and again.
+fn take_out_repeats(topics: &mut [ListOffsetsTopic]) -> HashSet<(TopicName, i32)> {
+    let (mut seen, mut repeated) = (HashSet::new(), HashSet::new());
+    for ListOffsetsTopic { name, partitions, .. } in topics {
+        partitions.retain(|asked| {
+            let again = seen.replace((name.clone(), asked.partition_index));
+            let is_first = again.is_none();
+            repeated.extend(again);
+            is_first
+        });
     }
-    for look_up in look_ups {
-        if key(look_up).is_some_and(|key| mentions[&key] > 1) {
-            look_up.1 = Err(ResponseError::InvalidRequest);
-        }
-    }
+    repeated
 }
 
 async fn answer(index: i32, target: Target, isolation: Isolation, version: i16) -> ListOffsetsPartitionResponse {

@@ -46,9 +46,11 @@ pub(super) async fn handle(
         return response.with_coordinators(request.coordinator_keys.into_iter().map(find).collect());
     }
     let found = find(request.key);
+    // In these versions, Kafka spells out that there is no error.
+    let message = if found.error_code == 0 { Some("NONE".into()) } else { found.error_message };
     (response.with_node_id(found.node_id).with_host(found.host).with_port(found.port))
         .with_error_code(found.error_code)
-        .with_error_message(found.error_message)
+        .with_error_message(message)
 }
 
 impl Finder {

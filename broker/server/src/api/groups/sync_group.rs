@@ -12,10 +12,14 @@ use crate::api::Context;
 use crate::groups::Groups;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=5;
+const NAMES_PROTOCOL_FROM: i16 = 5;
 
-pub(super) async fn handle(groups: Groups, _: Context, request: SyncGroupRequest) -> SyncGroupResponse {
+pub(super) async fn handle(groups: Groups, context: Context, request: SyncGroupRequest) -> SyncGroupResponse {
     let sync = to_sync(request);
     let response = SyncGroupResponse::default();
+    if context.version >= NAMES_PROTOCOL_FROM && (sync.protocol_type.is_none() || sync.protocol.is_none()) {
+        return response.with_error_code(ResponseError::InconsistentGroupProtocol.code());
+    }
     match async { groups.shard(&sync.group).await?.sync(sync).await }.await {
         Ok(synced) => response
             .with_protocol_type(Some(synced.protocol_type.into()))

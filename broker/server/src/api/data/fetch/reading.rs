@@ -213,7 +213,10 @@ impl Reading {
             State::Open(_) | State::Failed(_) => (0, None, self.offsets),
         };
         let was_read = error == 0 && diverging_epoch.is_none();
-        let aborted_transactions = (was_read && self.isolation == Isolation::Committed).then(|| {
+        // For a partition that does not exist, Kafka's list is empty rather than null.
+        let is_unknown =
+            [ResponseError::UnknownTopicOrPartition.code(), ResponseError::UnknownTopicId.code()].contains(&error);
+        let aborted_transactions = (was_read && self.isolation == Isolation::Committed || is_unknown).then(|| {
             let told = |Abort { producer_id, first_offset, .. }| AbortedTransaction { producer_id, first_offset };
             aborts_among(&self.batches, self.aborts).into_iter().map(told).collect()
         });

@@ -32,7 +32,8 @@ impl Wanted {
                 key: Key { topic: topic.clone(), index: partition.partition },
                 offset: partition.fetch_offset,
                 max_bytes: partition.partition_max_bytes.try_into().unwrap_or(0),
-                current_leader_epoch: partition.current_leader_epoch,
+                // In this request alone, Kafka takes any negative epoch for none.
+                current_leader_epoch: partition.current_leader_epoch.max(-1),
                 last_fetched_epoch: partition.last_fetched_epoch,
             })
         })

@@ -104,7 +104,7 @@ async fn append_all(
     let (mut finder, origin) = (Finder::new(&producing.partitions), Origin::new(context.frame_bytes));
     let (mut topics, mut in_flight, mut held) = (Vec::with_capacity(request.topic_data.len()), Vec::new(), Vec::new());
     let known_acks = matches!(request.acks, ACKS_NONE | ACKS_LEADER | ACKS_ALL);
-    let fault = transactional::fault(&request).or((!known_acks).then_some(Refusal::Acks));
+    let fault = transactional::fault(&request);
     let mut slice_began = Instant::now();
     for sent in request.topic_data {
         let topic = TopicRef::new(context.version >= TOPIC_IDS_FROM, &sent.name, sent.topic_id);
@@ -117,6 +117,9 @@ async fn append_all(
             let place = Place { topic: topics.len(), partition: results.len() };
             let mut result = PartitionProduceResponse::default().with_index(data.index);
             let started = found.and_then(|served| {
+                if !known_acks {
+                    return Err(Refusal::Acks);
+                }
                 result.log_start_offset = served.log.offsets().start;
                 let now_ms = clock::now_ms();
                 let (batch, own) = validate(&served, data.records.unwrap_or_default(), context.version, now_ms)?;

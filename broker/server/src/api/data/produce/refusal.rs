@@ -30,6 +30,19 @@ pub(super) enum Refusal {
     TimedOut,
 }
 
+impl Refusal {
+    /// As in Kafka, only once the partition has looked inside the batch.
+    fn comes_with_start_offset(&self) -> bool {
+        use BatchError::{Corrupt, NotOneBatch, OldFormat, TooLarge, ZstdTooEarly};
+        match self {
+            Self::Batch(error) => {
+                !matches!(error, NotOneBatch(_) | OldFormat(_) | ZstdTooEarly | TooLarge { .. } | Corrupt(_))
+            }
+            _ => matches!(self, Self::Log(_) | Self::TimedOut),
+        }
+    }
+}
+
 pub(super) fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
     let error = match refusal {
         Refusal::Acks => ResponseError::InvalidRequiredAcks,
@@ -43,7 +56,7 @@ pub(super) fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
         Refusal::TimedOut => ResponseError::RequestTimedOut,
     };
     (result.error_code, result.base_offset) = (error.code(), -1);
-    if matches!(refusal, Refusal::Unguarded(_) | Refusal::Unverified { .. }) {
+    if !refusal.comes_with_start_offset() {
         result.log_start_offset = -1;
     }
     result.error_message = (!matches!(refusal, Refusal::NotHere(_))).then(|| StrBytes::from(refusal.to_string()));
