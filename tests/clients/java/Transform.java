@@ -11,6 +11,12 @@ public class Transform {
     /** For each partition of the source. */
     private static final int KEYS = 20;
     private static final Random CHANCE = new Random();
+    /** Without a listener the client gives partitions up in the background, perhaps in the middle of a transaction. */
+    private static final ConsumerRebalanceListener WITHIN_POLLS = new ConsumerRebalanceListener() {
+        public void onPartitionsRevoked(Collection<TopicPartition> partitions) {}
+
+        public void onPartitionsAssigned(Collection<TopicPartition> partitions) {}
+    };
 
     public static void main(String[] arguments) {
         var common = Map.<String, Object>of("bootstrap.servers", arguments[0], "request.timeout.ms", 5000,
@@ -26,13 +32,13 @@ public class Transform {
             var consumer = new KafkaConsumer<>(consuming, new StringDeserializer(), new ByteArrayDeserializer());
             try {
                 producer.initTransactions();
-                consumer.subscribe(List.of(arguments[1]));
+                consumer.subscribe(List.of(arguments[1]), WITHIN_POLLS);
                 while (true) {
                     var records = consumer.poll(Duration.ofSeconds(1));
                     if (!records.isEmpty()) transform(records, producer, consumer);
                     pause();
                 }
-            } catch (KafkaException error) {
+            } catch (KafkaException | IllegalStateException error) {
                 error.printStackTrace();
                 if (isInexcusable(error)) Runtime.getRuntime().halt(1);
             }
