@@ -7,7 +7,7 @@
 //! - Runs are swapped in the order of the log. So by the time a tombstone or a marker is given its horizon, all that it
 //!   deletes or ends has gone, wherever a crash falls. It goes itself only in a later round.
 //! - Nothing at or after the last stable offset is removed or removes anything, and an aborted record removes nothing.
-//! - An output ends with a batch that reaches its last offset, if only an emptied one, so no consumer is stuck there.
+//! - A batch reaches the clean point, and another each output's end, if only emptied ones. So no consumer is stuck.
 //! - An output's notes list the aborts of its own markers. Producers' state is in the latest note, which is left alone.
 
 mod keys;

@@ -80,8 +80,9 @@ impl<'a> Output<'a> {
         }
 
         if parts.is_empty() {
-            let is_last = entry.header.end == self.end;
-            return if is_last { self.append(batch.emptied(), Stamp::NONE).await } else { Ok(()) };
+            // Consumers must be able to reach the last stable offset too, which may be the clean point.
+            let is_needed = entry.header.end == self.end || Some(offset(entry.header.end)) == self.clean;
+            return if is_needed { self.append(batch.emptied(), Stamp::NONE).await } else { Ok(()) };
         }
         for part in parts {
             // Records without timestamps go on aging from their arrival.

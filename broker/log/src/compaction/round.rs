@@ -111,7 +111,7 @@ impl<'a> Round<'a> {
             let Scanned::Entry(entry) = scanned else { continue };
             match self.judge(&entry, &mut trial).await? {
                 (_, Fate::Stays { .. }) => {}
-                // It ends an earlier output, and would be needed to end this one.
+                // An earlier output needed it, and it is not worth another.
                 (batch, Fate::Goes) if batch.record_count() == 0 => {}
                 _ => return Ok(true),
             }

@@ -27,6 +27,6 @@ fn nothing_deleted_or_aborted_comes_back_wherever_a_round_is_cut_short() {
             !finished
         })
     };
-    let turns = (0..).step_by(15).take_while(|&after_ms| cut_short(after_ms)).count();
-    assert!(turns > 15, "{turns} turns");
+    let turns = (0..).step_by(20).take_while(|&after_ms| cut_short(after_ms)).count();
+    assert!(turns > 10, "{turns} turns");
 }

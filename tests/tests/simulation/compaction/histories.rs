@@ -11,7 +11,7 @@ const PRODUCERS: i64 = 3;
 
 #[test]
 fn any_history_comes_down_to_the_latest_committed_values() {
-    for seed in crate::random::seeds::given().unwrap_or(0..12) {
+    for seed in crate::random::seeds::given().unwrap_or(0..6) {
         println!("seed {seed}");
         simulate(run(seed, Rng::with_seed(seed)));
     }

@@ -1,6 +1,6 @@
 //! Which records go, with any number of keys.
 
-use daybook_log::Need;
+use daybook_log::{Fetched, Need};
 
 use super::*;
 use crate::rig::simulate;
@@ -82,6 +82,26 @@ fn one_batch_with_more_keys_than_the_map_holds_is_compacted_in_rounds() {
         }
         assert!(rounds > 5, "{rounds} rounds");
         assert_eq!(stage.contents().await, "60:key-7=new");
+    });
+}
+
+#[test]
+fn a_batch_with_nothing_for_its_reader_is_given_only_to_reach_the_end() {
+    simulate(async {
+        let mut stage = Stage::new(1, ledger_per_batch(Compaction { delete_retention: Duration::ZERO, ..EAGER })).await;
+        for records in ["a=1 b=1 b=2", "b=3 b=4", "b=5", "b=6", "c d"] {
+            stage.write(records).await;
+        }
+        stage.write_in(7, "e=1").await;
+        stage.clean().await;
+        let first = |fetched: Fetched| (fetched.batches[0].base_offset(), fetched.batches[0].record_count());
+        for max_bytes in [1, 1 << 20] {
+            let (partition, limit) = (&stage.partition, ReadLimit { max_bytes, at_least_one: true });
+            assert_eq!(first(partition.read(1, limit).await.unwrap()), (6, 1));
+            assert_eq!(first(partition.read(7, limit).await.unwrap()), (9, 1));
+            assert_eq!(first(partition.read_committed(1, limit).await.unwrap()), (6, 1));
+            assert_eq!(first(partition.read_committed(7, limit).await.unwrap()), (8, 0));
+        }
     });
 }
 

@@ -112,3 +112,36 @@ fn a_large_output_has_notes_along_its_length() {
         assert_eq!(stage.consume(1).await.iter().map(|row| row.offset).collect::<Vec<_>>(), [0, 4, 8, 12, 16]);
     });
 }
+
+/// The first ledger is too large to be merged, and only the first note of the next lists the abort at its end.
+#[test]
+fn an_output_keeps_the_aborts_of_the_ledger_before_it() {
+    simulate(async {
+        let mut stage = Stage::new(1, compacted(Compaction { min_lag: Duration::from_hours(1), ..EAGER })).await;
+        for turn in 0..12 {
+            stage.write_in(7, &format!("key={}", "x".repeat(if turn == 0 { 50_000 } else { 1 }))).await;
+            stage.end(7, Abort).await;
+            stage.roll().await;
+        }
+        stage.config.policy.roll_bytes = 40_000;
+        stage.take_over().await;
+        assert_eq!((stage.round().await, stage.world.ledgers().await.len()), (1, 3));
+        assert_eq!(stage.committed().await, "");
+    });
+}
+
+#[test]
+fn a_consumer_reaches_an_open_transaction_though_all_before_it_has_gone() {
+    simulate(async {
+        let mut stage = Stage::new(1, compacted(Compaction { delete_retention: Duration::ZERO, ..EAGER })).await;
+        stage.write("a").await;
+        stage.roll().await;
+        stage.clean().await;
+        for _ in 0..9 {
+            stage.write_in(7, "b=1").await;
+            stage.roll().await;
+        }
+        assert_eq!((stage.round().await, stage.world.ledgers().await.len()), (1, 2));
+        assert_eq!(stage.committed().await, "");
+    });
+}
