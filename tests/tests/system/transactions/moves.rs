@@ -154,3 +154,28 @@ fn a_coordinator_that_cannot_confirm_that_it_is_one_neither_vouches_nor_fences()
     let answers = ask();
     assert!(answers.iter().all(is_about_the_coordinator), "{answers:?}");
 }
+
+/// Markers share requests, so otherwise one such partition would hold up transactions that never wrote to it.
+#[test]
+#[ignore = "needs etcd"]
+fn a_marker_that_has_to_wait_does_not_hide_that_the_others_in_its_request_are_written() {
+    let mut cluster = Cluster::start(3, 1, &FLAGS);
+    let bootstrap = cluster.brokers[0].address();
+    for topic in ["busy", "idle"] {
+        cluster.client().create_topic(topic, 1, 3, &[]);
+    }
+    assert!(committed(bootstrap, "idle", 0).is_empty());
+    let mut producer = Producer::start(bootstrap, "p", FIRST);
+    producer.add("idle", &[0]).unwrap();
+    producer.write("busy", 0, "value").unwrap();
+
+    // The idle partition has no ledger, and cannot open one.
+    cluster.etcd.pause(0);
+    producer.commit().unwrap();
+    wait_until("only the idle partition to lack its marker", || {
+        producer.describe().unwrap().topics.iter().map(|it| it.topic.as_str()).eq(["idle"])
+    });
+    cluster.etcd.resume(0);
+    producer.wait_for("CompleteCommit");
+    assert_eq!(committed(bootstrap, "busy", 0), ["value"]);
+}

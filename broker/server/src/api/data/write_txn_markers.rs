@@ -23,8 +23,9 @@ use crate::partitions::{Finder, Partitions, Served, TopicRef};
 use crate::transactions::LATER_EPOCH_TAG;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 1..=1;
-/// The request has no timeout of its own.
-const TIMEOUT: Duration = Duration::from_secs(30);
+/// The request has no timeout of its own. This is less than a call to a peer may take, so a partition that is stuck
+/// does not keep the coordinator from hearing of the others, which may belong to other transactions.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 type Writing<'a> = BoxFuture<'a, Result<(), ResponseError>>;
 type Codes<'a> = BTreeMap<ProducerId, BTreeMap<&'a TopicName, BTreeMap<i32, i16>>>;
