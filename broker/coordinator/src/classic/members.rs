@@ -112,10 +112,9 @@ impl Members {
         Some(member)
     }
 
-    /// Nobody is new to a generation once it has begun, and nobody has an assignment in it yet.
+    /// Nobody is new to a generation once it has begun.
     pub(super) fn begin_generation(&mut self) {
         self.by_id.values_mut().for_each(|member| member.is_new = false);
-        self.clear_assignments();
     }
 
     pub(super) fn clear_assignments(&mut self) {

@@ -62,6 +62,7 @@ impl ClassicGroup {
     }
 
     fn take_assignments(&mut self, cx: &mut Context, assignments: Vec<(MemberId, Bytes)>) {
+        self.members.clear_assignments();
         for (id, assignment) in assignments {
             self.members.assign(&id, assignment);
         }

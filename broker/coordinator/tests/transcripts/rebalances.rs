@@ -107,7 +107,7 @@ fn a_follower_that_never_asks_for_its_share_is_removed() {
     Script::new().given("a joins session=100 \n b joins session=100 \n a joins \n a syncs a=0 b=1").play(
         "60s pass
          describe
-         < PreparingRebalance [a=]",
+         < PreparingRebalance [a=0]",
     );
 }
 

@@ -119,7 +119,7 @@ fn a_rebalance_with_only_absent_static_members_waits_for_one_of_them() {
          < b: ok
          150s pass
          describe
-         < PreparingRebalance [a=]
+         < PreparingRebalance [a=0]
          a joins
          < a: generation 3 on range, led by a, of [a]",
     );

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use daybook_cluster::Advertised;
 use daybook_settings::broker::{self, BROKER_TABLE};
+use daybook_settings::topic::TOPIC_TABLE;
 use daybook_settings::{Address, Error, Key, Value, Values};
 
 pub use describe::{ConfigSource, ConfigType, Description, Synonym};
@@ -233,7 +234,11 @@ impl BrokerSettings {
                 "advertised.listeners" => in_full(|listener| &listener.advertised),
                 name => self.layers.in_force.get(name).cloned(),
             };
-            Description::new(key, value.as_ref(), describe::synonyms(&self.layers, &[key.name]), !is_live(key.name))
+            // A key that is set shows those that it overrides, as log.retention.ms does log.retention.hours.
+            let mut families = TOPIC_TABLE.keys.iter().map(topic::broker_keys);
+            let family = families.find(|names| value.is_some() && names.first() == Some(&key.name));
+            let synonyms = describe::synonyms(&self.layers, family.unwrap_or(&[key.name]));
+            Description::new(key, value.as_ref(), synonyms, !is_live(key.name))
         };
         BROKER_TABLE.keys.iter().map(describe).collect()
     }

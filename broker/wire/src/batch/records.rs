@@ -83,7 +83,7 @@ impl Records {
                 (true, true) => Err(BatchError::Invalid("it holds fewer records than its count says")),
                 (true, false) => self
                     .take_record(&mut rest)
-                    .ok_or(BatchError::InvalidRecord { index, reason: "its fields do not add up to its length" }),
+                    .ok_or(BatchError::Invalid("a record's fields do not add up to its length")),
             };
             match record {
                 Ok(_) => index += 1,

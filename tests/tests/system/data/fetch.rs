@@ -50,7 +50,7 @@ fn an_error_ends_the_wait_at_once() {
         assert_eq!(outcome(fetch_request("t", 0, 2), version), Some(OffsetOutOfRange));
         assert_eq!(outcome(fetch_request("t", 1, 0), version), Some(UnknownTopicOrPartition));
         assert_eq!(outcome(fetch_request("absent", 0, 0), version), Some(UnknownTopicOrPartition));
-        assert_eq!(outcome(fetch_request("t", 0, 0), version), (version < 10).then_some(UnsupportedCompressionType));
+        assert_eq!(outcome(fetch_request("t", 0, 0), version), None, "zstd is sent at any version");
     }
     assert_eq!(outcome(fetch_request("t", 0, 0), 13), Some(UnknownTopicId));
 }

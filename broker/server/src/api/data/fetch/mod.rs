@@ -28,7 +28,6 @@ use crate::partitions::{Partitions, TopicRef};
 use crate::settings::BrokerSettings;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 4..=18;
-const ZSTD_FROM: i16 = 10;
 /// A client can vanish without closing its connection, so a parked fetch must end by itself.
 const MAX_WAIT: Duration = Duration::from_secs(600);
 
@@ -82,7 +81,6 @@ async fn fetch(fetcher: &Fetcher, context: &Context, request: FetchRequest, shar
         max_bytes: fetcher.max_bytes.min(request.max_bytes.try_into().unwrap_or(0)),
         deadline: Instant::now() + clock::duration(request.max_wait_ms).min(MAX_WAIT),
         isolation,
-        zstd_allowed: context.version >= ZSTD_FROM,
     };
     drop(request);
     let mut gathered = gather::gather(&fetcher.partitions, wanted, terms, share, &context.hung_up).await;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use daybook_log::{Abort, Fetched, Isolation, Offsets, ReadError, ReadLimit, Watcher, aborts_among};
-use daybook_wire::{AbortedTransaction, Batch, Codec, FetchedPartition, ResponseError};
+use daybook_wire::{AbortedTransaction, Batch, FetchedPartition, ResponseError};
 use tokio::time::Instant;
 
 use super::memory::Share;
@@ -21,7 +21,6 @@ pub(super) struct Terms {
     pub(super) max_bytes: usize,
     pub(super) deadline: Instant,
     pub(super) isolation: Isolation,
-    pub(super) zstd_allowed: bool,
 }
 
 /// What the response holds so far.
@@ -177,10 +176,6 @@ impl Reading {
         self.aborts.extend(aborts);
         self.batches.reserve(batches.len());
         for batch in batches {
-            if !tally.terms.zstd_allowed && batch.codec() == Ok(Codec::Zstd) {
-                self.state = State::Failed(ResponseError::UnsupportedCompressionType);
-                break;
-            }
             if tally.bytes > 0 && batch.size() > self.room.min(tally.room()) {
                 break;
             }

@@ -38,7 +38,8 @@ impl Session {
             let told = self.followed.get(&wanted.key).and_then(|followed| followed.told);
             self.followed.insert(wanted.key.clone(), Followed { wanted, told });
         }
-        for forgotten in &request.forgotten_topics_data {
+        // The request that opens a session has nothing to forget.
+        for forgotten in request.forgotten_topics_data.iter().filter(|_| self.epoch > 0) {
             let topic = TopicRef::new(self.uses_topic_ids, &forgotten.topic, forgotten.topic_id);
             for &index in &forgotten.partitions {
                 self.followed.remove(&Key { topic: topic.clone(), index });
