@@ -15,7 +15,7 @@ use crate::entry::Entry;
 use crate::ids::{BookieId, EntryId, Generation, LedgerId, LogId};
 use crate::log::note::{self, Description};
 use crate::protocol::{Answer, Call, Holding, Read, Refusal, Seek};
-use crate::record::{self, Extent, Ledger, State};
+use crate::record::{self, Extent, Ledger, Record, State};
 use crate::registry::{self, Registration, Service};
 
 const CALLS_IN_FLIGHT: usize = 16;
@@ -68,6 +68,13 @@ type Holdings = BTreeMap<LedgerId, Held>;
 impl Found {
     pub(super) fn longest(&self) -> EntryId {
         self.copies.values().copied().max().unwrap_or_default()
+    }
+
+    /// The stored record, or the one in the first note if none is stored or it is of another ledger with the same id.
+    fn record<'a>(&'a self, stored: Option<&'a Ledger>) -> Option<&'a Record> {
+        let note = self.description.as_ref();
+        let own = stored.filter(|stored| note.is_none_or(|note| note.describes(stored)));
+        own.map(|stored| &stored.record).or(note.map(|note| &note.record))
     }
 
     /// Takes in one bookie's copy. `stored` is the record with this id.
@@ -217,22 +224,20 @@ impl Survey {
     ) -> Result<(), BookieId> {
         let named = self.found.values().filter_map(|found| found.description.as_ref()?.previous);
         let mut ends: BTreeMap<_, _> = named.map(|previous| (previous.ledger, previous.extent)).collect();
-        for (id, ledger) in recorded {
-            if let State::Closed(extent) = ledger.record.state {
-                ends.entry(*id).or_insert(extent);
+        let mut unlinked = BTreeSet::new();
+        for (&id, found) in &self.found {
+            let Some(record) = found.record(recorded.get(&id)) else { continue };
+            if let State::Closed(extent) = record.state {
+                ends.entry(id).or_insert(extent);
             }
+            unlinked.extend(record.is_unlinked().then_some(id));
         }
-        let is_doubtful = |id: &LedgerId, found: &Found| {
-            found.description.as_ref().is_some_and(|it| it.record.output.is_some())
-                && recorded.get(id).is_none_or(|it| it.record.is_unlinked())
-        };
-        let endless = self.found.iter_mut().filter(|(id, found)| {
-            is_doubtful(id, found) || ends.get(id).is_none_or(|end| end.entries > found.longest())
-        });
+        let endless = (self.found.iter_mut())
+            .filter(|(id, found)| unlinked.contains(id) || ends.get(id).is_none_or(|it| it.entries > found.longest()));
         let read = async |(&ledger, found): (&LedgerId, &mut Found)| {
-            let (longest, doubtful) = (found.longest(), is_doubtful(&ledger, found));
+            let longest = found.longest();
             for (&bookie, _) in found.copies.iter().filter(|&(_, &entries)| entries == longest) {
-                let end = match doubtful {
+                let end = match unlinked.contains(&ledger) {
                     true => closing_note(client, bookie, ledger, longest).await,
                     false => commit_point(client, bookie, ledger, longest).await,
                 };

@@ -1,6 +1,8 @@
 //! A restore takes an output for its inputs if it is whole, and passes over one that is not.
 
-use daybook_ledger::restore;
+use daybook_ledger::record::{self, Record, State};
+use daybook_ledger::{LogId, restore};
+use daybook_metadata::{Outcome, Store, Txn};
 
 use super::Stage;
 use crate::rig::bare::{REWRITTEN, entries, keep_odd, write, write_ledgers};
@@ -29,6 +31,28 @@ fn a_backup_from_any_step_of_a_rewrite_is_restored_at_any_later_one() {
             simulate(restore_across(*backed_up_at, *lost_at));
         }
     }
+}
+
+#[test]
+fn an_output_is_kept_though_a_broker_has_given_its_id_to_another_ledger() {
+    simulate(async {
+        let mut stage = Stage::new(1, 3).await;
+        let (log, broker) = stage.world.bare_log("before").await;
+        let ledgers = write_ledgers(&log, 3).await;
+        let backup = stage.backup().await;
+        keep_odd(&log, &ledgers).await.swap(REWRITTEN).await.unwrap();
+        until("the inputs are gone", async || stage.world.records().await.len() == 2).await;
+        let output = stage.world.ledgers().await.remove(0);
+        drop((log, broker));
+
+        restore::load(&stage.lose_store(), &backup).await.unwrap();
+        let other = Record { id: Some(output.id), state: State::Open, output: None, ..output.record };
+        let txn = Txn::new().put(record::key(&LogId::new("other"), 0), &other);
+        assert_ne!(stage.world.store.transact(&txn).await.unwrap(), Outcome::Refused);
+        stage.restart_bookies().await;
+        stage.restore_plainly(&[]).await;
+        assert_eq!(entries(&stage.world.bare_log("after").await.0).await, [1, 3, 5]);
+    });
 }
 
 async fn restore_across(backed_up_at: Step, lost_at: Step) {
