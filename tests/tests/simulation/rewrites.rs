@@ -5,7 +5,7 @@ use daybook_ledger::registry::{self, Service};
 use daybook_ledger::{Position, ReadError, RewriteError};
 
 use crate::rig::bare::{REWRITTEN, entries, keep_odd, notes, write, write_ledgers};
-use crate::rig::{Mishap, Path, World, pass, simulate, until, within};
+use crate::rig::{Mishap, Path, World, config, pass, simulate, until, within};
 
 const WHOLE: [u64; 6] = [0, 1, 2, 3, 4, 5];
 
@@ -124,6 +124,21 @@ fn an_output_needs_its_quorum_and_repair_supplies_the_rest() {
             until("the output is whole or gone", is_healed).await;
         });
     }
+}
+
+#[test]
+fn a_minimum_of_one_copy_does_not_put_the_whole_history_on_one_bookie() {
+    simulate(async {
+        let mut world = World::new(1, 3).await;
+        let (log, _) = world.bare_log("broker").await;
+        log.lock().set_policy(config(3, 1).policy);
+        let ledgers = write_ledgers(&log, 3).await;
+        for (bookie, refusal) in [(0, None), (1, Some(RewriteError::TooFewBookies))] {
+            world.kill(bookie);
+            write(&log, 1, 1).await;
+            assert_eq!(log.rewrite(&ledgers).await.err(), refusal);
+        }
+    });
 }
 
 #[test]

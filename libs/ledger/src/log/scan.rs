@@ -25,6 +25,9 @@ pub enum Scanned {
     Note(Note),
 }
 
+/// A ledger, and the bookies to ask for it.
+type Located = (Source, Segment);
+
 /// The committed notes from some position on. The entries between them are not read.
 pub struct Notes<'a, M: Machine> {
     log: &'a Log<M>,
@@ -60,7 +63,7 @@ impl<M: Machine> Log<M> {
     /// `None` if the ledger is to be sought again, since it has moved or has left the log.
     async fn read_or_relocate(
         &self,
-        (source, segment): &(Source, Segment),
+        (source, segment): &Located,
         from: Seek,
         max_bytes: usize,
     ) -> Result<Option<Vec<Entry>>, ReadError> {
@@ -87,7 +90,7 @@ impl<M: Machine> Notes<'_, M> {
         Ok(None)
     }
 
-    fn locate(&self) -> Result<Option<((Source, Segment), Seek)>, ReadError> {
+    fn locate(&self) -> Result<Option<(Located, Seek)>, ReadError> {
         let state = self.log.readable()?;
         if self.from < state.start() {
             return Err(ReadError::Trimmed);

@@ -80,9 +80,9 @@ impl<M: Machine> Helm<'_, M> {
             (state.policy, previous, *first.start()..=*last.end())
         };
         let Segment { first, epoch, .. } = inputs[0];
-        let Some((record, ensemble)) = self.place_for(first, &policy, policy.need()) else {
-            return Ok(Err(RewriteError::TooFewBookies));
-        };
+        // A low minimum risks new entries to keep the log writable. It is no reason to give up the copies of old ones.
+        let placed = self.place_for(first, &policy, policy.need()).filter(|(_, it)| it.len() > policy.copies / 2);
+        let Some((record, ensemble)) = placed else { return Ok(Err(RewriteError::TooFewBookies)) };
         // With the earliest of its inputs' epochs, no epoch comes to end sooner than it did.
         // A restore takes the record as it is here, so it must claim nothing.
         let output = Some(Output { replaces, rewritten: Rewritten { through: Position(0), due: None } });

@@ -74,7 +74,7 @@ pub(crate) async fn keep_odd<'a>(log: &'a BareLog, inputs: &[Segment]) -> Rewrit
     while let Some(scanned) = scan.next().await.unwrap() {
         match scanned {
             Scanned::Note(note) => rewrite.note(note.state).await.unwrap(),
-            Scanned::Entry(entry) if number(&entry.payload.joined()) % 2 == 0 => {}
+            Scanned::Entry(entry) if number(&entry.payload.joined()).is_multiple_of(2) => {}
             Scanned::Entry(entry) => rewrite.append(entry.payload, entry.header.end, Stamp(0)).await.unwrap(),
         }
     }
