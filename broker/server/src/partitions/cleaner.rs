@@ -7,17 +7,19 @@ use std::time::Duration;
 
 use daybook_cluster::PartitionId;
 use daybook_log::{Allowance, CleanError};
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::keeper::Means;
 use super::{Served, Slot};
 use crate::clock::now_ms;
 use crate::metrics;
+use crate::settings::CleanerSettings;
 
 /// Whatever `log.cleaner.backoff.ms` says, so that a cleaner with nothing to do does not spin.
 const MIN_BACKOFF: Duration = Duration::from_millis(10);
 /// A partition that keeps failing is left alone for twice as long each time, up to this.
 const MAX_REST: Duration = Duration::from_mins(10);
+const SETTINGS_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 struct Failure {
     reason: String,
@@ -50,13 +52,21 @@ pub(super) async fn run(means: Arc<Means>) {
         metrics::COMPACTION_FAILING.set(failing.len() as i64);
         failures = failing;
         if !progressed {
-            sleep(backoff(means)).await;
+            let settings = means.settings.current().cleaner;
+            let _ = timeout(backoff(settings), changed(means, settings)).await;
         }
     }
 }
 
-fn backoff(means: &Means) -> Duration {
-    means.settings.current().cleaner.backoff.max(MIN_BACKOFF)
+fn backoff(settings: CleanerSettings) -> Duration {
+    settings.backoff.max(MIN_BACKOFF)
+}
+
+/// A rest or a throttled round may last for days, and a live setting must not wait for that.
+async fn changed(means: &Means, settings: CleanerSettings) {
+    while means.settings.current().cleaner == settings {
+        sleep(SETTINGS_CHECK_INTERVAL).await;
+    }
 }
 
 /// The partitions that need the cleaner, the most needy first.
@@ -77,6 +87,7 @@ async fn clean(means: &Means, served: &Served) -> Result<usize, CleanError> {
     let began = Instant::now();
     let outcome = tokio::select! {
         () = served.log.ended() => Err(CleanError::Interrupted),
+        () = changed(means, settings) => Err(CleanError::Interrupted),
         outcome = served.log.clean(allowance, now_ms()) => outcome,
     };
     let label = match outcome {
@@ -96,7 +107,7 @@ impl Failure {
             let (topic, partition) = (&*served.topic.name, served.index);
             tracing::warn!(topic, partition, "cannot compact a partition, and will keep trying: {reason}");
         }
-        let rest = earlier.map_or(backoff(means), |earlier| earlier.rest.saturating_mul(2));
+        let rest = earlier.map_or(backoff(means.settings.current().cleaner), |earlier| earlier.rest.saturating_mul(2));
         Self { reason, rest: rest.min(MAX_REST), at: Instant::now() }
     }
 }

@@ -146,6 +146,10 @@ impl Live {
         let before = self.current();
         let mut advertised = before.overrides().own.get(ADVERTISED_LISTENERS).cloned();
         let advertised_before = advertised.clone();
+        let check = |overrides| match at_start.overridden(overrides) {
+            (_, Some(problem)) => Err(refuse(problem)),
+            (after, None) => after.topics.check(&Config::new()).map_err(&refuse),
+        };
         let mut change = |stored: &mut Config| {
             let mut overrides = before.overrides().clone();
             if scope == Scope::Cluster {
@@ -154,6 +158,8 @@ impl Live {
                     let key = live_key(ADVERTISED_LISTENERS).map_err(&refuse)?;
                     return Err(refuse(key.invalid(value, "each broker has its own. Name one")));
                 }
+                // Other brokers lack this one's own values, which could hide a fault.
+                check(Overrides { cluster: stored.clone(), own: Config::new() })?;
                 overrides.cluster = stored.clone();
             } else {
                 stored.extend(advertised_before.clone().map(|value| (ADVERTISED_LISTENERS.into(), value)));
@@ -161,10 +167,7 @@ impl Live {
                 overrides.own = stored.clone();
                 advertised = stored.remove(ADVERTISED_LISTENERS);
             }
-            match at_start.overridden(overrides) {
-                (_, Some(problem)) => Err(refuse(problem)),
-                (after, None) => after.topics.check(&Config::new()).map_err(&refuse),
-            }
+            check(overrides)
         };
         if validate_only {
             let mut stored = cluster.view().settings(scope).cloned().unwrap_or_default();

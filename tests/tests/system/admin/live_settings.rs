@@ -85,6 +85,14 @@ fn what_cannot_change_while_a_broker_runs_is_refused_with_all_that_came_with_it(
 }
 
 #[test]
+fn a_brokers_own_value_does_not_hide_what_is_wrong_with_one_for_all() {
+    const KEY: &str = "compression.gzip.level";
+    let server = Server::standalone(&[]);
+    set_live(&server, &server.broker_id().to_string(), KEY, "5");
+    assert_eq!(alter(&mut server.connect(), BROKER, "", &[(SET, KEY, Some("0"))]), Some(InvalidRequest));
+}
+
+#[test]
 fn an_advertised_address_lasts_until_it_is_deleted_or_the_broker_restarts() {
     let mut server = Server::standalone(&["--set=offsets.topic.num.partitions=1"]);
     let (id, at_start) = (server.broker_id(), server.address().to_string());

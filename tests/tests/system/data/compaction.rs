@@ -4,6 +4,7 @@ use daybook_tests::{Cluster, Server, now_ms, wait_until};
 use daybook_wire::ResponseError::InvalidRecord;
 
 use super::*;
+use crate::admin::live_settings::set_live;
 use crate::groups::requests::{Group, commit};
 
 const EAGER: [&str; 2] = ["--set=log.cleaner.backoff.ms=20", "--set=log.retention.check.interval.ms=20"];
@@ -50,6 +51,19 @@ fn a_quiet_topic_comes_down_to_the_latest_value_of_each_key_however_old() {
     server.restart();
     assert_eq!(contents(&server, "t"), ["2 c=1", "3 a=2", "4 b"]);
     assert_eq!(write(&server, "t", long_ago, &[("d", Some("1"))]), 5);
+}
+
+#[test]
+fn a_live_setting_cuts_short_the_cleaners_rest_and_a_throttled_round() {
+    const RATE: &str = "log.cleaner.io.max.bytes.per.second";
+    let server = Server::standalone(&["--set=log.cleaner.backoff.ms=1d", &format!("--set={RATE}=1")]);
+    server.client().create_topic("t", 1, 1, &[("cleanup.policy", "compact"), ("max.compaction.lag.ms", "50")]);
+    write(&server, "t", now_ms() - HOUR_MS, &[("a", Some("1")), ("a", Some("2"))]);
+
+    set_live(&server, "", "log.cleaner.backoff.ms", "20");
+    wait_until("a round", || server.metric("daybook_compaction_waiting_partitions") == 1.0);
+    set_live(&server, "", RATE, "1GiB");
+    wait_until("the older value to go", || contents(&server, "t") == ["1 a=2"]);
 }
 
 #[test]
