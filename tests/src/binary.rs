@@ -45,7 +45,7 @@ pub fn java(jars: &str, class: &str) -> Command {
     let mut command = Command::new("java");
     command.arg("-cp").arg(env::join_paths([folder.join("*"), folder.join("classes")]).unwrap());
     // Several short-lived JVMs share a small machine.
-    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", class]);
+    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1g", class]);
     command
 }
 

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::net::{SocketAddr, TcpListener};
-use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::binary::repository;
+use crate::binary::java;
 use crate::connection::Connection;
 use crate::process::Process;
 use crate::wait::{PATIENCE, eventually_within};
@@ -23,6 +22,10 @@ const SINGLE_NODE: [&str; 6] = [
     "transaction.state.log.replication.factor=1",
     "transaction.state.log.min.isr=1",
 ];
+
+/// Warnings, and the line that says it has started.
+const LOGGING: &str =
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn -Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info";
 
 pub struct Kafka {
     _process: Process,
@@ -66,7 +69,7 @@ impl Kafka {
         let properties = folder.path().join("server.properties");
         fs::write(&properties, [SINGLE_NODE.join("\n"), place.join("\n"), settings.join("\n")].join("\n")).unwrap();
 
-        let mut format = kafka_program("kafka.tools.StorageTool");
+        let mut format = java("kafka", "kafka.tools.StorageTool");
         format.args(["format", "--cluster-id", "daybook-tests-kafka-00", "--config"]).arg(&properties);
         // It would store a min.insync.replicas for the whole cluster, and forbid taking that away.
         format.args(["--feature", "eligible.leader.replicas.version=0"]);
@@ -74,9 +77,8 @@ impl Kafka {
         assert!(format.wait().success(), "Kafka could not format its folder");
 
         drop(held);
-        let mut process = Process::spawn(
-            java("kafka.Kafka", &["-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info"]).arg(&properties),
-        );
+        let mut process =
+            Process::spawn(java("kafka", "kafka.Kafka").env("JDK_JAVA_OPTIONS", LOGGING).arg(&properties));
         // A JVM starts slowly among other tests.
         let started = eventually_within(PATIENCE * 3, "Kafka's start", || match process.status() {
             Some(_) => Ok(false),
@@ -84,20 +86,4 @@ impl Kafka {
         });
         if started { Ok(Self { _process: process, address, _folder: folder }) } else { Err(process.stderr()) }
     }
-}
-
-/// A command for a main class in Kafka's jars, such as `org.apache.kafka.tools.TopicCommand`.
-pub fn kafka_program(class: &str) -> Command {
-    java(class, &[])
-}
-
-/// The flags make a JVM quick to start, rather than quick in the long run.
-fn java(class: &str, flags: &[&str]) -> Command {
-    let jars = repository().join("target/test-tools/kafka");
-    assert!(jars.is_dir(), "{} is missing: use tests/run", jars.display());
-    let mut command = Command::new("java");
-    command.args(["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1G"]);
-    command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn").args(flags);
-    command.arg("-cp").arg(jars.join("*")).arg(class);
-    command
 }

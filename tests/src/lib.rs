@@ -20,7 +20,7 @@ pub use binary::{binary, daybook, installed, java, python, repository};
 pub use client::{Client, batch_of, fetch_request, now_ms, produce_request, topic_name};
 pub use cluster::Cluster;
 pub use connection::{CLIENT_ID, Connection, Pending};
-pub use kafka::{Kafka, kafka_program};
+pub use kafka::Kafka;
 pub use process::Process;
 pub use rustix::process::Signal;
 pub use server::{Server, http_get, try_http};
