@@ -139,9 +139,13 @@ fn check_epoch(standing: &Standing, heartbeat: &ConsumerHeartbeat) -> Result<(),
 impl ConsumerHeartbeat {
     /// The member's profile after this heartbeat, and whether its subscription is a different one.
     fn to_profile(&self, before: Option<&Profile>) -> Result<(Profile, bool), ConsumerRefusal> {
+        // A joiner says all that it wants. What it kept of a former self would bring it partitions that it never reads.
+        let (joins, nothing) = (self.epoch == Epoch::JOIN, Subscription::default());
         let subscribed = before.map(|it| it.subscription.clone()).unwrap_or_default();
-        let names = self.topics.as_ref().filter(|names| **names != subscribed.names);
-        let pattern = self.pattern.as_ref().filter(|pattern| **pattern != subscribed.pattern);
+        let names = self.topics.as_ref().or(joins.then_some(&nothing.names));
+        let names = names.filter(|names| **names != subscribed.names);
+        let pattern = self.pattern.as_ref().or(joins.then_some(&nothing.pattern));
+        let pattern = pattern.filter(|pattern| **pattern != subscribed.pattern);
         if let Some(Err(error)) = pattern.map(|pattern| Pattern::new(pattern)) {
             let message = format!("The pattern is not valid in RE2's syntax: {error}.");
             return Err(ConsumerRefusal::new(ResponseError::InvalidRegularExpression, message));
@@ -160,7 +164,11 @@ impl ConsumerHeartbeat {
             client: self.client.clone(),
             subscription,
             rebalance_timeout_ms: rebalance_timeout_ms.expect("a member that joins has given one"),
-            assignor: self.assignor.as_deref().and_then(Assignor::named).or_else(|| before?.assignor),
+            assignor: self
+                .assignor
+                .as_deref()
+                .and_then(Assignor::named)
+                .or_else(|| before.filter(|_| !joins)?.assignor),
         };
         Ok((profile, resubscribes))
     }

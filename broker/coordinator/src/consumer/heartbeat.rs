@@ -16,7 +16,8 @@ use crate::ids::{Epoch, GroupId, Identity, InstanceId, MemberId};
 use crate::outbox::TooLarge;
 use crate::records::MAX_STRING_BYTES;
 
-/// A field that is `None` has not changed since the member's last heartbeat.
+/// A field that is `None` has not changed since the member's last heartbeat. In a join, topics, a pattern or an
+/// assignor that is `None` is not wanted.
 #[derive(Clone, Debug)]
 pub struct ConsumerHeartbeat {
     pub group: GroupId,

@@ -6,6 +6,7 @@
 //! - `joins`, and `retries` after a lost answer: it says everything, as real ones do then.
 //! - `heartbeats`: it says only what the line gives, such as `topics=t,u`.
 //! - `acknowledges`: it now reads just what it was last assigned, and says so.
+//! - `forgets`: it drops its options and all that it knew, and tells nobody.
 //! - With `unheard`, the answer is shown but never reaches the client.
 //!
 //! Sessions last 45 s, and the rebalance timeout is 60 s. `log` shows the records written since it was last used.
@@ -84,6 +85,7 @@ impl Script {
             ["topic", name, "has", partitions] => self.rig.set_topic(name, partitions.parse().unwrap()),
             ["topic", name, "is", "deleted"] => self.rig.set_topic(name, 0),
             ["the", "coordinator", "moves"] => self.rig.reload(),
+            [name, "forgets"] => _ = self.clients.remove(name),
             ["log"] => given = Some(self.log()),
             ["describe"] => given = Some(self.describe()),
             ["list"] => given = Some(joined(self.rig.coordinator.list().map(|it| format!("{:?}", it.status)))),

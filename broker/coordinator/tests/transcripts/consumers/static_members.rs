@@ -1,5 +1,7 @@
 //! Members with an instance id, whose partitions wait for them while they restart.
 
+use daybook_coordinator::Assignor;
+
 use super::script::{Script, two_members};
 
 #[test]
@@ -77,6 +79,16 @@ fn a_successor_with_another_subscription_causes_a_rebalance() {
          b heartbeats
          < epoch 3 [t:0,1,2,3]",
     );
+}
+
+#[test]
+fn a_join_keeps_no_pattern_or_assignor_that_it_does_not_name() {
+    for joiner in ["a steps-out \n z joins instance=one", "a forgets \n a joins instance=one"] {
+        let script =
+            Script::new().given("topic u has 1 \n a joins instance=one pattern=u assignor=range").given(joiner);
+        let group = script.rig.describe().unwrap();
+        assert_eq!((group.members[0].assigned.0.len(), group.assignor), (4, Assignor::Uniform), "after {joiner}");
+    }
 }
 
 #[test]
