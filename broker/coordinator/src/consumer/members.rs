@@ -100,6 +100,10 @@ impl Members {
         self.held.contains(partition)
     }
 
+    pub(super) fn hold_any_of(&self, standing: &Standing) -> bool {
+        standing.held().any(|partition| self.is_held(partition))
+    }
+
     /// The member that sent a request, unless it is unknown or another has taken over its instance id.
     pub(super) fn identify(&self, sender: &Identity) -> Result<&Member, ConsumerRefusal> {
         let Identity { member, instance } = sender;

@@ -43,7 +43,11 @@ impl StoredGroup {
         (group.epoch, group.fingerprint) = self.epoch?;
         group.assignment_epoch = self.assignment_epoch.unwrap_or_default();
         for (id, profile) in self.profiles {
-            let (target, standing) = (self.targets.remove(&id), self.standings.remove(&id));
+            let (target, mut standing) = (self.targets.remove(&id), self.standings.remove(&id));
+            // Only in a log that was forced shut with a loss. With no standing the member is fenced, and joins again.
+            if standing.take_if(|standing| group.members.hold_any_of(standing)).is_some() {
+                tracing::warn!(group = ?group.id, member = ?id, "fencing a member that has another's partitions");
+            }
             let member = Member { profile, target: target.unwrap_or_default(), standing: standing.unwrap_or_default() };
             group.members.insert(id.clone(), member);
             group.renew_session(cx, &id);

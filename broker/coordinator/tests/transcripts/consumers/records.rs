@@ -37,6 +37,31 @@ fn a_group_is_written_and_read_in_kafkas_formats() {
 }
 
 #[test]
+fn a_log_that_has_lost_a_stretch_still_gives_each_partition_one_owner() {
+    let mut script = Script::new().given("a joins \n a acknowledges \n b joins");
+    let kept = script.rig.log.len();
+    script = script.given("a heartbeats \n a acknowledges");
+    let lost = kept..script.rig.log.len();
+    script = script.given("b heartbeats \n b acknowledges");
+    // What is lost is that `a` let go of what `b` now has.
+    script.rig.log.drain(lost);
+    script.play(
+        "the coordinator moves
+         b heartbeats
+         < FencedMemberEpoch
+         b joins
+         < epoch 2 []
+         a joins
+         < epoch 2 [t:0,1]
+         b heartbeats
+         < epoch 2 [t:2,3]
+         the coordinator moves
+         describe
+         < Stable in epoch 2: a@2[t:0,1] b@2[t:2,3]",
+    );
+}
+
+#[test]
 fn a_record_cut_at_any_byte_is_refused() {
     for Record { key, value } in first_join() {
         let value = value.unwrap();
