@@ -8,6 +8,8 @@ use regex::{Regex, RegexBuilder};
 const MAX_PATTERN_BYTES: usize = 32 << 10;
 /// A short pattern can stand for a huge program, by repeating repetitions.
 const MAX_COMPILED_BYTES: usize = 8 << 20;
+/// Ignoring case in a class that spans Unicode takes milliseconds, before there is a program whose size could stop it.
+const MAX_WIDE_ITEMS: usize = 32;
 
 pub struct Pattern(Regex);
 
@@ -17,6 +19,8 @@ pub enum PatternError {
     TooLong,
     #[error("it takes more than {MAX_COMPILED_BYTES} bytes to compile: repeat less")]
     TooComplex,
+    #[error("its classes reach beyond ASCII more than {MAX_WIDE_ITEMS} times: list the characters that are wanted")]
+    TooWide,
     #[error("{0}")]
     Syntax(String),
 }
@@ -26,7 +30,11 @@ impl Pattern {
         if text.len() > MAX_PATTERN_BYTES {
             return Err(PatternError::TooLong);
         }
-        let whole = format!(r"\A(?:{})\z", respell(text).map_err(|cause| PatternError::Syntax(cause.into()))?);
+        let (respelled, wide_items) = respell(text).map_err(|cause| PatternError::Syntax(cause.into()))?;
+        if wide_items > MAX_WIDE_ITEMS {
+            return Err(PatternError::TooWide);
+        }
+        let whole = format!(r"\A(?:{respelled})\z");
         let built = RegexBuilder::new(&whole).octal(true).size_limit(MAX_COMPILED_BYTES).build();
         built.map(Self).map_err(|error| match error {
             // The cause is the last line. Those before it draw the respelled text, which the client never sent.
@@ -42,8 +50,9 @@ impl Pattern {
     }
 }
 
-fn respell(mut rest: &str) -> Result<String, &'static str> {
-    let mut respelled = String::new();
+/// Also counts the classes, and items in classes, that may reach beyond ASCII.
+fn respell(mut rest: &str) -> Result<(String, usize), &'static str> {
+    let (mut respelled, mut wide_items) = (String::new(), 0);
     let (mut open_groups, mut follows_repetition) = (0_usize, false);
     while !rest.is_empty() {
         if let Some(repetition) = take_repetition(&mut rest) {
@@ -61,8 +70,10 @@ fn respell(mut rest: &str) -> Result<String, &'static str> {
                 (quoted, rest) = rest.split_once(r"\E").unwrap_or((rest, ""));
                 respelled += &regex::escape(quoted);
             }
-            "[" => respell_class(&mut rest, &mut respelled)?,
+            "[" => wide_items += respell_class(&mut rest, &mut respelled)?,
             "{" => respelled += r"\{",
+            // It would make spaces and comments of what is taken for items here.
+            "(" if flags(rest).any(|flag| flag == 'x') => return Err("there is no flag x"),
             "(" => {
                 open_groups += 1;
                 respelled += "(";
@@ -72,16 +83,28 @@ fn respell(mut rest: &str) -> Result<String, &'static str> {
                 open_groups = open_groups.checked_sub(1).ok_or("a group is closed that was never opened")?;
                 respelled += ")";
             }
-            item => respelled += ascii_class(item).unwrap_or(item),
+            item => {
+                wide_items += usize::from(item.starts_with(r"\p") || item.starts_with(r"\P"));
+                respelled += ascii_class(item).unwrap_or(item);
+            }
         }
     }
-    Ok(respelled)
+    Ok((respelled, wide_items))
+}
+
+/// The flags of a group, given what follows its opening.
+fn flags(group: &str) -> impl Iterator<Item = char> {
+    group.strip_prefix('?').unwrap_or_default().chars().take_while(|&c| c.is_ascii_alphabetic() || c == '-')
 }
 
 /// In RE2 classes do not nest and have no operators, and a dash that makes no range stands for itself.
-fn respell_class(rest: &mut &str, respelled: &mut String) -> Result<(), &'static str> {
-    let literal =
-        |item: &str| if item.len() == 1 { regex::escape(item) } else { ascii_class(item).unwrap_or(item).into() };
+/// Returns how many of its items are wide.
+fn respell_class(rest: &mut &str, respelled: &mut String) -> Result<usize, &'static str> {
+    let mut wide_items = 0;
+    let mut spell = |item: &str| {
+        wide_items += usize::from(is_wide(item));
+        if item.len() == 1 { regex::escape(item) } else { ascii_class(item).unwrap_or(item).into() }
+    };
     respelled.push('[');
     if rest.starts_with('^') {
         *respelled += take(rest, 1);
@@ -91,21 +114,27 @@ fn respell_class(rest: &mut &str, respelled: &mut String) -> Result<(), &'static
             return Err("a class is never closed");
         }
         if let Some(length) = enclosed(rest, "[:", ":]", |c| c.is_ascii_alphabetic() || c == '^') {
-            *respelled += take(rest, length);
+            *respelled += &spell(take(rest, length));
         } else {
             let item = take_item(rest);
-            *respelled += &literal(item);
+            *respelled += &spell(item);
             let is_class = item.strip_prefix('\\').is_some_and(|it| it.starts_with(|c| "dDsSwWpP".contains(c)));
             if !is_class && rest.len() > 1 && rest.starts_with('-') && !rest.starts_with("-]") {
                 *respelled += take(rest, 1);
-                *respelled += &literal(take_item(rest));
+                *respelled += &spell(take_item(rest));
             }
         }
         if rest.starts_with(']') {
             *respelled += take(rest, 1);
-            return Ok(());
+            return Ok(wide_items);
         }
     }
+}
+
+/// Whether an item of a class may take it beyond ASCII.
+fn is_wide(item: &str) -> bool {
+    let openings = [r"\D", r"\S", r"\W", r"\p", r"\P", r"\x{", r"\u", r"\U", "[:^"];
+    !item.is_ascii() || openings.iter().any(|opening| item.starts_with(opening))
 }
 
 /// In RE2 these are ASCII. With all of Unicode they would also be hundreds of times larger.

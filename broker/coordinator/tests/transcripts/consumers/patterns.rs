@@ -65,6 +65,16 @@ fn a_pattern_is_bounded_as_text_and_once_compiled() {
 }
 
 #[test]
+fn a_pattern_that_would_be_slow_to_compile_is_refused_first() {
+    for wide in [r"\p{Any}", r"[a\W]", "[a[:^alpha:]]", r"[ -\x{10ffff}]", r"[ -\U0010ffff]", "[ -\u{10ffff}]"] {
+        assert!(Pattern::new(&wide.repeat(32)).is_ok(), "{wide}");
+        assert_eq!(Pattern::new(&wide.repeat(33)).err(), Some(PatternError::TooWide), "{wide}");
+    }
+    assert!(Pattern::new(&format!("(?i)(?P<x>{})", r"é\W[^a]\d".repeat(100))).is_ok());
+    assert!(matches!(Pattern::new(r"(?ix)[ ]-\x{10ffff}]"), Err(PatternError::Syntax(_))));
+}
+
+#[test]
 fn no_text_makes_the_compiler_panic() {
     let pieces = ["\\", "Q", "E", "x", "p", "[", "]", ":", "^", "-", "{", "}", "1", ",", "(", ")", "?", "*", "é"];
     let mut rng = fastrand::Rng::with_seed(0);
