@@ -37,6 +37,6 @@ pub struct ConsumerConfig {
 pub struct Now {
     /// Decides every timeout.
     pub instant: Instant,
-    /// Milliseconds since 1970. Only stamps records.
+    /// Milliseconds since 1970. Stamps records, and decides what has expired.
     pub unix_ms: i64,
 }

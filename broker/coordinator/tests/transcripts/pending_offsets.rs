@@ -204,7 +204,8 @@ fn memory_the_log_and_the_compacted_log_agree_after_any_history() {
             };
             steady.act(&action);
             restless.act(&action);
-            restless.act(rng.choice(["the log is compacted", "the coordinator moves"]).unwrap());
+            let compaction = format!("the log is compacted but for {}", rng.usize(..6));
+            restless.act(if rng.bool() { &compaction } else { "the coordinator moves" });
             assert_eq!(restless.act("a fetches"), steady.act("a fetches"), "seed {seed}, after `{action}`");
         }
     }

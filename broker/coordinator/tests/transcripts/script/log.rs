@@ -40,8 +40,8 @@ impl Log {
         loader
     }
 
-    /// Removes all that a cleaner ever may, before the first transaction that is still open.
-    pub(super) fn compact(&mut self) {
+    /// Removes all that a cleaner ever may, before the first transaction that is still open and the last `spared` writes.
+    pub(super) fn compact(&mut self, spared: usize) {
         let (mut outcomes, mut ending, mut stable) = (BTreeMap::new(), BTreeMap::new(), self.0.len());
         for (at, (kind, _)) in self.0.iter().enumerate().rev() {
             match kind {
@@ -53,7 +53,7 @@ impl Log {
                 },
             }
         }
-        let mut seen = BTreeSet::new();
+        let (mut seen, stable) = (BTreeSet::new(), stable.min(self.0.len().saturating_sub(spared)));
         for (at, (_, records)) in self.0[..stable].iter_mut().enumerate().rev() {
             let aborted = outcomes.get(&at) == Some(&Outcome::Abort);
             records.reverse();
