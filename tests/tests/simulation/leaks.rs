@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use daybook_ledger::protocol::{Answer, Call, Room};
 use daybook_ledger::{LogId, chain};
 use daybook_log::{Origin, Partition, PartitionConfig};
 use daybook_metadata::{Outcome, list};
 use daybook_wire::BatchBuilder;
 
-use crate::rig::{AMPLE, EAGER, FlakyStore, World, config, pass, simulate, until, values};
+use crate::rig::{AMPLE, EAGER, FlakyStore, World, append, config, pass, simulate, until, values};
 
 const DOOMED: &str = "a record that is to be deleted";
 const LATEST: &str = "a record that takes its place";
@@ -59,6 +60,30 @@ fn deleting_a_log_in_the_middle_of_its_compaction_leaves_nothing() {
 #[test]
 fn deleting_a_log_leaves_nothing_wherever_it_is_interrupted() {
     interrupt_each_step(Deletion::WholeLog);
+}
+
+#[test]
+fn neither_retention_nor_deleting_a_log_needs_more_room_than_the_reserve() {
+    for deletion in [Deletion::Retention, Deletion::WholeLog] {
+        simulate(async {
+            let (mut world, partition, store) = three_ledgers(deletion).await;
+            // The latest ledger ends with a record, so retention has to open another for its note.
+            let last = append(&partition, DOOMED);
+            partition.close().await;
+            last.await.unwrap();
+            for bookie in 0..BOOKIES {
+                world.bookies[bookie].disk.set_capacity("/data", 64 << 20);
+                world.bookies[bookie].disk.fill("/data", 1500 << 10);
+                until("it is read-only", async || {
+                    matches!(world.call(bookie, Call::Ping).await, Ok(Answer::Health(it)) if it.room != Room::Plenty)
+                })
+                .await;
+            }
+            let partition = world.successor("b", deletion.config()).await;
+            let _partition = deletion.begin(partition, store, world.log.clone()).await;
+            deletion.leaves_nothing(&world).await;
+        });
+    }
 }
 
 fn interrupt_each_step(deletion: Deletion) {

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 
-use super::{
-    Batch, BatchError, Codec, Levels, MAX_EXPANDED_BYTES, NO_TIMESTAMP, Record, Records, TimestampType, at, attribute,
-};
+use super::codec::MAX_PLAIN_BYTES;
+use super::{Batch, BatchError, Codec, Levels, NO_TIMESTAMP, Record, Records, TimestampType, at, attribute};
 use crate::varint;
 
 /// What is to remain of a batch.
@@ -16,7 +15,7 @@ pub struct Filter<'a> {
     pub keep: &'a [bool],
     /// A new delete horizon. Without one the batch keeps what it has.
     pub horizon: Option<i64>,
-    /// The most that a batch may grow to. A horizon lengthens every record, and the producer may have compressed harder.
+    /// The most that a batch may grow to. A horizon lengthens every record, and a producer may compress harder.
     pub max_bytes: usize,
 }
 
@@ -26,15 +25,29 @@ impl Batch {
         self.has(attribute::DELETE_HORIZON).then(|| self.i64(at::BASE_TIMESTAMP))
     }
 
-    /// The header alone. It still covers the batch's offsets, which lets a consumer move past them.
+    /// A header alone, which lets a consumer move past the batch's offsets.
+    ///
+    /// It covers only the last, since sarama 1.43 takes an empty batch for one offset. It is nobody's, and no control
+    /// batch, since kafka-python fails on one of those that has no record.
     pub fn emptied(&self) -> Self {
         let mut batch = Self { head: self.head, body: Bytes::new() };
-        batch.set(at::ATTRIBUTES, (self.attributes() & !attribute::DELETE_HORIZON).to_be_bytes());
+        batch.set(at::BASE_OFFSET, (self.next_offset() - 1).to_be_bytes());
+        batch.set(at::LAST_OFFSET_DELTA, 0_i32.to_be_bytes());
+        batch.set(at::ATTRIBUTES, (self.attributes() & attribute::LOG_APPEND_TIME).to_be_bytes());
+        batch.set(at::PRODUCER_ID, (-1_i64).to_be_bytes());
+        batch.set(at::PRODUCER_EPOCH, (-1_i16).to_be_bytes());
+        batch.set(at::BASE_SEQUENCE, (-1_i32).to_be_bytes());
         batch.set(at::BASE_TIMESTAMP, NO_TIMESTAMP.to_be_bytes());
         batch.set(at::RECORD_COUNT, 0_i32.to_be_bytes());
         batch.set_records(Codec::None, Levels::DEFAULT, Bytes::new());
         batch.seal();
         batch
+    }
+
+    /// Whether compaction has left it no record at or after `offset`, which must lie before its end.
+    pub fn is_empty_from(&self, offset: i64) -> bool {
+        let may_end_in_a_gap = offset > self.base_offset() && self.record_count() <= self.last_offset_delta();
+        self.record_count() == 0 || (may_end_in_a_gap && self.first_at_or_after(i64::MIN, offset) == Ok(None))
     }
 
     /// What `filter` leaves of this batch, whose `records` the caller has already expanded.
@@ -63,7 +76,7 @@ impl Batch {
         parts: &mut Vec<Self>,
     ) -> Result<(), BatchError> {
         let (mut part, plain) = self.select(records, filter, &offsets)?;
-        let too_large = if plain.len() > MAX_EXPANDED_BYTES {
+        let too_large = if plain.len() > MAX_PLAIN_BYTES {
             BatchError::ExpandsTooFar
         } else {
             part.set_records(self.codec()?, Levels::DEFAULT, plain.into());

@@ -178,7 +178,7 @@ pub(super) struct Holder {
 }
 
 impl Log {
-    /// Whether to close this ledger now is to recover it. An output has its first input's epoch, and is never recovered.
+    /// Whether to close this ledger now is to recover it. No output is, though it may have an old epoch.
     pub(super) fn recovers(&self, record: &Record) -> bool {
         self.epoch > Some(record.epoch) && record.output.is_none()
     }
