@@ -1,12 +1,14 @@
 //! Reading batches: from the tail cache if they are still there, and otherwise from bookies.
 
+use std::ops::Range;
+
 use daybook_ledger::Position;
 use daybook_wire::Batch;
 
 use crate::error::ReadError;
 use crate::metrics;
 use crate::note::Abort;
-use crate::partition::{Offsets, Partition};
+use crate::partition::{Offsets, Partition, offset};
 use crate::transactions::aborts_among;
 use crate::watcher::Watcher;
 
@@ -49,7 +51,7 @@ impl Isolation {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fetched {
-    /// From the one that holds the offset asked for. None at the end.
+    /// From the one that holds the offset asked for, or the next that compaction has left. None at the end.
     pub batches: Vec<Batch>,
     /// The aborted transactions that reach into the batches, under [`Isolation::Committed`].
     pub aborts: Vec<Abort>,
@@ -88,8 +90,8 @@ impl Partition {
     pub async fn read(&self, offset: i64, limit: ReadLimit) -> Result<Fetched, ReadError> {
         match self.cached(offset, limit, Isolation::Uncommitted, None)? {
             Cached::All(fetched) | Cached::Batches(fetched) => Ok(fetched),
-            Cached::Nothing { cached_from, .. } => {
-                let batches = self.read_stored(offset, limit, cached_from).await?;
+            Cached::Nothing { cached_from, offsets } => {
+                let batches = self.read_stored(offset..offsets.high_watermark, limit, cached_from).await?;
                 Ok(Fetched { batches, aborts: Vec::new(), offsets: self.offsets() })
             }
         }
@@ -103,9 +105,7 @@ impl Partition {
                 Cached::All(fetched) => return Ok(fetched),
                 Cached::Batches(fetched) => (fetched.batches, fetched.offsets),
                 Cached::Nothing { cached_from, offsets } => {
-                    let mut batches = self.read_stored(offset, limit, cached_from).await?;
-                    batches.retain(|batch| batch.base_offset() < offsets.last_stable);
-                    (batches, offsets)
+                    (self.read_stored(offset..offsets.last_stable, limit, cached_from).await?, offsets)
                 }
             };
             let aborts = match batches.last() {
@@ -119,12 +119,31 @@ impl Partition {
         }
     }
 
-    async fn read_stored(&self, offset: i64, limit: ReadLimit, cached_from: i64) -> Result<Vec<Batch>, ReadError> {
+    /// A batch that has no record for the reader is given only if nothing else would take it to the end of `range`. Kafka's
+    /// own consumer passes over any, but kafka-go fetches such a batch for ever, or starts the partition again.
+    async fn read_stored(
+        &self,
+        range: Range<i64>,
+        limit: ReadLimit,
+        cached_from: i64,
+    ) -> Result<Vec<Batch>, ReadError> {
         metrics::TAIL_CACHE_MISSES.inc();
-        let [from, ahead_until] = [offset, cached_from].map(|offset| Position(offset.cast_unsigned()));
-        let entries = self.log.read(from, limit.max_bytes, ahead_until).await?;
-        let batches = entries.into_iter().map(|entry| Batch::from_stored(entry.payload.0));
-        let mut batches = batches.collect::<Result<Vec<_>, _>>()?;
+        let (mut next, mut last, mut batches) = (range.start, None, Vec::new());
+        while batches.is_empty() && next < range.end {
+            let [from, ahead_until] = [next, cached_from].map(|offset| Position(offset.cast_unsigned()));
+            let entries = self.log.read(from, limit.max_bytes, ahead_until).await?;
+            next = entries.last().map_or(range.end, |entry| offset(entry.header.end));
+            for entry in entries {
+                match Batch::from_stored(entry.payload.0)? {
+                    batch if batch.base_offset() >= range.end => break,
+                    batch if batch.is_empty_from(range.start) => last = Some(batch),
+                    batch => batches.push(batch),
+                }
+            }
+        }
+        if batches.is_empty() {
+            batches.extend(last);
+        }
         batches.retain(limit.fits());
         Ok(batches)
     }

@@ -21,7 +21,8 @@ use crate::{WireError, varint};
 /// of a hundred, so a limit on bytes alone would not bound memory.
 pub const MAX_REQUEST_FIELDS: usize = 500_000;
 
-/// Numbers up to this are never replaced, which keeps tags intact at the very end of a message.
+/// Numbers up to this are never replaced, which keeps tags intact at the very end of a message. A larger tag may come out
+/// as another that is also larger, so no field that we read may have one.
 const ALWAYS_HONEST: usize = 128;
 
 /// Decodes a `T` from the front of `input`.

@@ -8,8 +8,11 @@ use zstd::zstd_safe::{self, zstd_sys::ZSTD_ErrorCode};
 
 use super::BatchError;
 
-/// The most that the records of one compressed batch may expand to.
+/// The most that the records of a producer's batch may expand to.
 pub const MAX_EXPANDED_BYTES: usize = 64 << 20;
+/// A stored batch may have a little more. A delete horizon lengthens a record's timestamp, and a lone record that had no
+/// room for that would stop its partition's compaction.
+pub(super) const MAX_PLAIN_BYTES: usize = MAX_EXPANDED_BYTES + 16;
 
 /// How Java frames snappy: this, two version numbers, then blocks with their lengths.
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
@@ -86,8 +89,8 @@ impl Codec {
 
 fn read_all(decoder: impl Read) -> Result<Vec<u8>, Failure> {
     let mut output = Vec::new();
-    decoder.take(MAX_EXPANDED_BYTES as u64 + 1).read_to_end(&mut output)?;
-    if output.len() > MAX_EXPANDED_BYTES { Err(Failure::TooLarge) } else { Ok(output) }
+    decoder.take(MAX_PLAIN_BYTES as u64 + 1).read_to_end(&mut output)?;
+    if output.len() > MAX_PLAIN_BYTES { Err(Failure::TooLarge) } else { Ok(output) }
 }
 
 fn expand_snappy(input: &[u8]) -> Result<Vec<u8>, Failure> {
@@ -110,7 +113,7 @@ fn expand_snappy_block(block: &[u8], output: &mut Vec<u8>) -> Result<(), Failure
     if claimed > block.len() * SNAPPY_MAX_RATIO {
         return Err(Failure::Malformed("a block claims more than it could hold".into()));
     }
-    if start + claimed > MAX_EXPANDED_BYTES {
+    if start + claimed > MAX_PLAIN_BYTES {
         return Err(Failure::TooLarge);
     }
     output.resize(start + claimed, 0);
@@ -140,13 +143,13 @@ fn expand_zstd(input: &[u8]) -> Result<Vec<u8>, Failure> {
     const GROWTH: usize = 8;
     const LEAST_ROOM: usize = 16 << 10;
 
-    let mut room = (input.len() * GROWTH).clamp(LEAST_ROOM, MAX_EXPANDED_BYTES);
+    let mut room = (input.len() * GROWTH).clamp(LEAST_ROOM, MAX_PLAIN_BYTES);
     loop {
         let mut output = Vec::with_capacity(room);
         match zstd_safe::decompress(&mut output, input) {
             Ok(_) => return Ok(output),
-            Err(NO_ROOM) if room == MAX_EXPANDED_BYTES => return Err(Failure::TooLarge),
-            Err(NO_ROOM) => room = (room * GROWTH).min(MAX_EXPANDED_BYTES),
+            Err(NO_ROOM) if room == MAX_PLAIN_BYTES => return Err(Failure::TooLarge),
+            Err(NO_ROOM) => room = (room * GROWTH).min(MAX_PLAIN_BYTES),
             Err(code) => return Err(Failure::Malformed(zstd_safe::get_error_name(code).into())),
         }
     }

@@ -46,7 +46,7 @@ impl Marker {
 }
 
 impl Batch {
-    /// `None` for a batch of data, and for a control batch that compaction has emptied.
+    /// `None` for any other kind of batch.
     pub fn marker(&self) -> Result<Option<Marker>, BatchError> {
         if !self.is_control() {
             return Ok(None);

@@ -4,7 +4,9 @@ use std::cmp::Ordering;
 
 use bytes::Bytes;
 
-use super::{Batch, BatchError, Codec, Levels, MAGIC, NO_TIMESTAMP, Record, Records, at, attribute};
+use super::{
+    Batch, BatchError, Codec, Levels, MAGIC, MAX_EXPANDED_BYTES, NO_TIMESTAMP, Record, Records, at, attribute,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimestampType {
@@ -57,6 +59,9 @@ impl Batch {
         // The timestamp type is the topic's to choose.
         batch.set(at::ATTRIBUTES, (batch.attributes() & !attribute::LOG_APPEND_TIME).to_be_bytes());
         let records = batch.records()?;
+        if records.plain.len() > MAX_EXPANDED_BYTES {
+            return Err(BatchError::ExpandsTooFar);
+        }
         let largest_timestamp = check_records(&records, rules, now_ms)?;
         match rules.timestamp_type {
             // Some clients leave this at -1, and both time seeks and retention depend on it.

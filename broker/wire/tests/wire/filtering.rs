@@ -1,6 +1,8 @@
 //! What compaction does to one batch.
 
-use daybook_wire::{Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, Rules, TimestampType};
+use daybook_wire::{
+    Batch, BatchBuilder, BatchError, Codec, Filter, HEAD_BYTES, Header, MAX_EXPANDED_BYTES, Rules, TimestampType,
+};
 
 use crate::samples::{NOW, RULES, assert_checksum_holds, validate};
 
@@ -79,14 +81,27 @@ fn the_time_of_an_append_stays() {
 }
 
 #[test]
-fn an_emptied_batch_is_a_header_over_the_same_offsets() {
+fn an_emptied_batch_is_a_plain_header_over_the_last_offset() {
     let batch = filtered(&stored(Codec::Zstd), Filter { horizon: Some(NOW), ..ALL }).remove(0);
     assert_eq!(filtered(&batch, Filter { keep: &[false; 4], ..ALL }), []);
     let empty = Batch::from_stored(batch.emptied().into_parts()).unwrap();
     assert_checksum_holds(&empty);
-    assert_eq!(identity(&empty), identity(&batch));
+    assert_eq!((empty.base_offset(), empty.next_offset(), empty.leader_epoch()), (103, 104, 12));
+    assert_eq!((empty.producer_id(), empty.producer_epoch(), empty.base_sequence()), (-1, -1, -1));
     assert_eq!((empty.size(), empty.codec(), empty.delete_horizon()), (HEAD_BYTES, Ok(Codec::None), None));
     assert_eq!(seen(&empty), [""; 0]);
+}
+
+#[test]
+fn the_longest_record_that_a_producer_may_send_has_room_for_a_horizon() {
+    let tombstone = |codec, bytes| BatchBuilder::new().codec(codec).record(NOW, Some(&vec![0; bytes]), None).build();
+    let framing = tombstone(Codec::None, 1 << 22).size() - HEAD_BYTES - (1 << 22);
+    let sent = |bytes| validate(tombstone(Codec::Zstd, bytes - framing).to_bytes().into(), &RULES);
+    assert_eq!(sent(MAX_EXPANDED_BYTES + 1), Err(BatchError::ExpandsTooFar));
+
+    let filter = Filter { keep: &[true], horizon: Some(i64::MAX), ..ALL };
+    let marked = filtered(&sent(MAX_EXPANDED_BYTES).unwrap(), filter).remove(0);
+    assert_eq!(marked.records().unwrap().iter().map(|record| record.unwrap().timestamp).collect::<Vec<_>>(), [NOW]);
 }
 
 #[test]

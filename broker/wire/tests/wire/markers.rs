@@ -15,7 +15,8 @@ fn a_marker_is_laid_out_as_consumers_expect_and_no_producer_may_send_one() {
         let record = records.iter().next().unwrap().unwrap();
         assert_eq!((record.key, record.value), (Some(&[0, 0, 0, kind][..]), Some(&[0, 0, 0, 0, 1, 2][..])));
 
-        assert_eq!((batch.marker(), batch.emptied().marker()), (Ok(Some(marker)), Ok(None)));
+        assert_eq!(batch.marker(), Ok(Some(marker)));
+        assert!(!batch.emptied().is_control() && !batch.emptied().is_transactional());
         assert!(Batch::validate(batch.to_bytes(), &RULES, 1000).is_err());
     }
 }

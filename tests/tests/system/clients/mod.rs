@@ -1,5 +1,6 @@
 //! Unchanged Kafka clients against a real server. `tests/clients` has a small program for each.
 
+mod compaction;
 mod frameworks;
 mod groups;
 mod program;

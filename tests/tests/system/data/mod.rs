@@ -116,7 +116,12 @@ fn list_offset(
 }
 
 #[track_caller]
-fn set_topic_setting(connection: &mut Connection, topic: &'static str, name: &'static str, value: &'static str) {
+pub(crate) fn set_topic_setting(
+    connection: &mut Connection,
+    topic: &'static str,
+    name: &'static str,
+    value: &'static str,
+) {
     const TOPIC: i8 = 2;
     let setting = AlterableConfig::default().with_name(name.into()).with_value(Some(value.into()));
     let resource = AlterConfigsResource::default().with_resource_type(TOPIC).with_resource_name(topic.into());

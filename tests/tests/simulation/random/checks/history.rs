@@ -23,7 +23,7 @@ struct Placed {
 impl History {
     pub(super) fn check(&mut self, truth: &Truth, event: &Event<'_>) {
         match *event {
-            Event::Shown { log, position, batch } => self.place(log, position, batch),
+            Event::Shown { log, position, batch } if batch.record_count() > 0 => self.place(log, position, batch),
             Event::Recorded { log, ledger, record, .. } if record.output.is_none() => {
                 let Some(end) = truth.closing(ledger, record) else { return };
                 let entries = &truth.story(ledger).entries[..end.entries.0 as usize];
