@@ -159,7 +159,7 @@ fn a_coordinator_that_cannot_confirm_that_it_is_one_neither_vouches_nor_fences()
 #[test]
 #[ignore = "needs etcd"]
 fn a_marker_that_has_to_wait_does_not_hide_that_the_others_in_its_request_are_written() {
-    let mut cluster = Cluster::start(3, 1, &FLAGS);
+    let cluster = Cluster::start(3, 1, &FLAGS);
     let bootstrap = cluster.brokers[0].address();
     for topic in ["busy", "idle"] {
         cluster.client().create_topic(topic, 1, 3, &[]);

@@ -78,6 +78,10 @@ pub(super) async fn load<L: Default>(
             if source.shape() != shape {
                 continue 'pass;
             }
+            // The last offsets were given up in a forced close.
+            if read.as_ref().is_ok_and(Vec::is_empty) {
+                break;
+            }
             // After an error, only the batch that failed is replayed again. That does no harm: the latest value wins.
             let replayed = read.map_err(|error| error.to_string()).and_then(|batches| {
                 batches.iter().try_for_each(|batch| {

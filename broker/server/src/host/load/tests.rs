@@ -67,6 +67,15 @@ async fn gaps_and_emptied_batches_are_passed_over() {
 }
 
 #[tokio::test]
+async fn a_log_whose_last_offsets_were_given_up_is_loaded_as_far_as_it_goes() {
+    let lose_the_last = |state: &mut State| {
+        state.batches.pop();
+        Ok(())
+    };
+    assert_eq!(keys(vec![batch(0, "kept"), batch(1, "lost")], lose_the_last).await, ["kept"]);
+}
+
+#[tokio::test]
 async fn a_swap_that_takes_a_tombstone_does_not_bring_its_value_back() {
     let swap = |state: &mut State| {
         state.batches.drain(..2);
