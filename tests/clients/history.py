@@ -59,14 +59,18 @@ def consume(bootstrap, topic, partitions, name):
         positions.clear()
         contract.say("rebalanced", name)
 
-    consumer.subscribe([topic], on_assign=rebalanced, on_revoke=rebalanced)
+    subscribe(consumer, topic, on_assign=rebalanced, on_revoke=rebalanced)
     for _ in until_terminated():
         due = time.monotonic() + COMMIT_INTERVAL
         while (left := due - time.monotonic()) > 0:
             message = consumer.poll(max(left, 0.001))
-            if message is not None and succeeded(message.error()):
+            if message is None:
+                continue
+            if succeeded(message.error()):
                 contract.say("read", name, *described(message))
                 positions[message.partition()] = message.offset() + 1
+            else:
+                subscribe(consumer, topic, on_assign=rebalanced, on_revoke=rebalanced)
         # In this order, since a commit would hide the loss of the one before.
         fetch_offsets(consumer, topic, partitions, name)
         if positions:
@@ -92,6 +96,12 @@ def scan(bootstrap, topic, partitions, name):
 def member(bootstrap, settings):
     reading = {"group.id": "g", "enable.auto.commit": False, "auto.offset.reset": "earliest", "check.crcs": True}
     return Consumer({"bootstrap.servers": bootstrap, "socket.timeout.ms": 10_000} | QUICK | reading | settings)
+
+
+def subscribe(consumer, topic, **listeners):
+    """Also after an error: librdkafka never reads a partition whose offset it has once failed to fetch."""
+    consumer.unsubscribe()
+    consumer.subscribe([topic], **listeners)
 
 
 def described(message):

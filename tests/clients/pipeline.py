@@ -8,7 +8,7 @@ import time
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 import contract
-from history import QUICK, SOONER_THAN_ANY_TIMEOUT, succeeded
+from history import QUICK, SOONER_THAN_ANY_TIMEOUT, subscribe, succeeded
 
 STAGES = ["first", "second"]
 LATEST = "latest"
@@ -21,7 +21,7 @@ def transform(bootstrap, _topic, _partitions, name):
     """Copies the first stage's results, on the oldest protocols for groups and transactions."""
     transactional = {"transactional.id": f"second-{name}", "transaction.timeout.ms": 5000}
     consumer = reader(bootstrap, {"group.id": "second", "session.timeout.ms": 3000, "heartbeat.interval.ms": 500})
-    consumer.subscribe([STAGES[0]])
+    subscribe(consumer, STAGES[0])
     while True:
         producer = Producer({"bootstrap.servers": bootstrap} | QUICK | transactional)
         try:
@@ -51,9 +51,11 @@ def copy_some(consumer, producer):
     generation = consumer.consumer_group_metadata()
     time.sleep(0.1)
     messages += itertools.islice(iter(lambda: consumer.poll(0), None), 1000)
+    if not all(succeeded(message.error()) for message in messages):
+        subscribe(consumer, STAGES[0])
+        return False
     if consumer.consumer_group_metadata() != generation:
         return False
-    messages = [message for message in messages if succeeded(message.error())]
     if not messages:
         return True
 
