@@ -13,7 +13,8 @@ use serde_json::json;
 use crate::link::{Link, succeeded};
 use crate::protocol::{Api, Protocol};
 
-const SETTINGS: [&str; 9] = [
+const SETTINGS: [&str; 10] = [
+    "offsets.commit.timeout.ms=90000",
     "node.id=1",
     "default.replication.factor=1",
     "min.insync.replicas=1",
@@ -25,8 +26,8 @@ const SETTINGS: [&str; 9] = [
     "transaction.state.log.min.isr=1",
 ];
 
-/// The first only makes Kafka quicker. With the second, as in Daybook, only an empty group changes its protocol.
-const KAFKA_SETTINGS: [&str; 2] = ["group.coordinator.append.linger.ms=0", "group.consumer.migration.policy=disabled"];
+/// One makes Kafka quicker, and the other keeps it from fencing its own broker on a busy machine.
+const KAFKA_SETTINGS: [&str; 2] = ["group.coordinator.append.linger.ms=0", "broker.session.timeout.ms=90000"];
 
 /// Between them, these belong to every partition of an internal topic.
 const KEY_OF_EACH_COORDINATOR: [&str; 4] = ["a", "b", "c", "d"];

@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use crate::ids::{Ids, Kind, Side};
-use crate::link::NO_RESPONSE;
+use crate::link::{NO_RESPONSE, items};
 
 /// The fields that say what an item of a list is about.
 const KEYS: [&str; 17] = [
@@ -69,6 +69,17 @@ pub(crate) fn compare<'a>(answers: &'a [Value; 2], ids: &mut Ids, clock: RangeIn
     walk.found
 }
 
+/// A Fetch response names a topic again whenever another's partitions come between its own, which is a matter of order.
+pub(crate) fn join_topics(answer: &mut Value) {
+    let Some(topics) = answer.get_mut("Responses").and_then(Value::as_array_mut) else { return };
+    for topic in std::mem::take(topics) {
+        match topics.iter_mut().find(|first| ["Topic", "TopicId"].iter().all(|key| first[key] == topic[key])) {
+            Some(first) => first["Partitions"].as_array_mut().unwrap().extend_from_slice(items(&topic["Partitions"])),
+            None => topics.push(topic),
+        }
+    }
+}
+
 impl Difference<'_> {
     /// Whether one broker did what the other refused, after which they hold different things.
     pub(crate) fn divides(&self) -> bool {
@@ -103,7 +114,10 @@ impl<'a> Walk<'a, '_> {
         let [kafka, mut daybook] = [(Side::Kafka, kafka), (Side::Daybook, daybook)]
             .map(|(side, items)| items.iter().map(|item| (self.key(side, field, item), item)).collect::<Vec<_>>());
         for (key, item) in kafka {
-            let other = daybook.iter().position(|(other, _)| *other == key).map(|at| daybook.remove(at).1);
+            // Two items may be about one thing, of which only one is an error.
+            let candidates = daybook.iter().enumerate().filter(|(_, (other, _))| *other == key);
+            let nearest = candidates.min_by_key(|(_, (_, other))| other["ErrorCode"] != item["ErrorCode"]);
+            let other = nearest.map(|(at, _)| at).map(|at| daybook.remove(at).1);
             self.items(Some(item), other);
         }
         daybook.into_iter().for_each(|(_, item)| self.items(None, Some(item)));
@@ -111,7 +125,9 @@ impl<'a> Walk<'a, '_> {
 
     fn key(&self, side: Side, field: &str, item: &Value) -> Vec<String> {
         let Value::Object(fields) = item else { return vec![self.ids.label(side, field, item)] };
-        let keys = fields.iter().filter(|(name, _)| KEYS.contains(&name.as_str()));
+        // A topic that one broker has made, and the other refused, has an id on one side only.
+        let is_named = item["Name"].as_str().is_some_and(|name| !name.is_empty());
+        let keys = fields.iter().filter(|(name, _)| KEYS.contains(&name.as_str()) && !(is_named && *name == "TopicId"));
         keys.map(|(name, value)| self.ids.label(side, name, value)).collect()
     }
 

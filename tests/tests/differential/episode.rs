@@ -10,11 +10,11 @@ use daybook_tests::{PATIENCE, now_ms};
 use serde_json::{Value, json};
 
 use crate::brokers::Brokers;
-use crate::compare::compare;
+use crate::compare::{compare, join_topics};
 use crate::dice::Dice;
-use crate::ids::Ids;
+use crate::ids::{Ids, Side};
 use crate::intended::{Case, INTENDED};
-use crate::link::{Link, succeeded};
+use crate::link::{Link, asks_for_patience, succeeded};
 use crate::protocol::Api;
 use crate::tally::Tally;
 
@@ -139,36 +139,55 @@ impl<'a> Episode<'a> {
     }
 
     /// Compares the answers, and returns Kafka's.
-    pub(crate) fn receive(&self, client: &Client, Sent { api, version, request }: Sent) -> Step<Value> {
-        let mut answers = client.0.borrow_mut().each_mut().map(|link| link.receive(api, version));
+    pub(crate) fn receive(&self, client: &Client, sent: Sent) -> Step<Value> {
+        let Sent { api, version, request } = &sent;
+        let mut answers = client.0.borrow_mut().each_mut().map(|link| link.receive(api, *version));
         if let Some((_, field)) = LISTINGS.iter().find(|(name, _)| *name == api.name) {
             answers.iter_mut().for_each(|answer| self.drop_others(answer, field));
         }
-        if self.traced {
-            println!("    Kafka   {}\n    Daybook {}", answers[0], answers[1]);
+        if api.name == "Fetch" {
+            answers.iter_mut().for_each(join_topics);
         }
-        let mut tally = self.tally.borrow_mut();
-        tally.count(&api.name, version, answers.iter().all(succeeded));
-        let differences = compare(&answers, &mut self.ids.borrow_mut(), self.started_ms..=now_ms());
-        for difference in &differences {
-            let case = Case { api: &api.name, version, request: &request, difference };
-            match INTENDED.iter().position(|intended| (intended.covers)(&case)) {
-                Some(entry) => tally.excuse(entry),
-                None => tally.blame(&self.title, &case),
+        self.tally.borrow_mut().count(&api.name, *version, answers.iter().all(succeeded));
+        self.judge(&sent, &answers)?;
+        if answers.iter().any(asks_for_patience) {
+            for side in [Side::Kafka, Side::Daybook] {
+                if asks_for_patience(&answers[side as usize]) {
+                    answers[side as usize] =
+                        self.poll(side, &api.name, *version, request, &|answer| !asks_for_patience(answer))?;
+                }
             }
-        }
-        if differences.iter().any(|difference| difference.divides()) {
-            return Err(Divided);
+            self.judge(&sent, &answers)?;
         }
         let [kafka, _] = answers;
         Ok(kafka)
     }
 
+    fn judge(&self, Sent { api, version, request }: &Sent, answers: &[Value; 2]) -> Step {
+        if self.traced {
+            println!("    Kafka   {}\n    Daybook {}", answers[0], answers[1]);
+        }
+        let (mut tally, mut divided) = (self.tally.borrow_mut(), false);
+        for difference in &compare(answers, &mut self.ids.borrow_mut(), self.started_ms..=now_ms()) {
+            let case = Case { api: &api.name, version: *version, request, started_ms: self.started_ms, difference };
+            match INTENDED.iter().position(|intended| (intended.covers)(&case)) {
+                Some(entry) => {
+                    tally.excuse(entry);
+                    divided |= INTENDED[entry].divides && difference.divides();
+                }
+                None => {
+                    tally.blame(&self.title, &case);
+                    divided |= difference.divides();
+                }
+            }
+        }
+        if divided { Err(Divided) } else { Ok(()) }
+    }
+
     /// Asks each broker until its answer is `ready`. These answers are neither compared nor counted.
     pub(crate) fn wait(&self, api: &str, version: i16, request: Value, ready: impl Fn(&Value) -> bool) -> Step {
-        let translated = self.ids.borrow_mut().translate("", &request);
-        self.poll(0, api, version, &request, &ready)?;
-        self.poll(1, api, version, &translated, &ready)
+        self.poll(Side::Kafka, api, version, &request, &ready)?;
+        self.poll(Side::Daybook, api, version, &request, &ready).map(drop)
     }
 
     /// Waits until Kafka's broker has acted on all that its controller has acknowledged.
@@ -182,26 +201,37 @@ impl<'a> Episode<'a> {
             let value = (1000 + self.barriers.get()).to_string();
             let configs = json!([{"Name": "interval.ms", "Value": value}]);
             let change = json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "Configs": configs});
-            self.poll(0, "IncrementalAlterConfigs", 1, &json!({"Resources": [change]}), &succeeded)?;
+            self.poll(Side::Kafka, "IncrementalAlterConfigs", 1, &json!({"Resources": [change]}), &succeeded)?;
             let resource =
                 json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "ConfigurationKeys": ["interval.ms"]});
             let shown = |answer: &Value| answer["Results"][0]["Configs"][0]["Value"] == value;
-            self.poll(0, "DescribeConfigs", 4, &json!({"Resources": [resource]}), &shown)?;
+            self.poll(Side::Kafka, "DescribeConfigs", 4, &json!({"Resources": [resource]}), &shown)?;
         }
         Ok(())
     }
 
-    fn poll(&self, side: usize, api: &str, version: i16, request: &Value, ready: &dyn Fn(&Value) -> bool) -> Step {
+    fn poll(
+        &self,
+        side: Side,
+        api: &str,
+        version: i16,
+        request: &Value,
+        ready: &dyn Fn(&Value) -> bool,
+    ) -> Step<Value> {
+        let request = &match side {
+            Side::Kafka => request.clone(),
+            Side::Daybook => self.ids.borrow_mut().translate("", request),
+        };
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let answer = self.client.0.borrow_mut()[side].call(self.brokers.protocol.api(api), version, request);
+            let answer =
+                self.client.0.borrow_mut()[side as usize].call(self.brokers.protocol.api(api), version, request);
             if ready(&answer) {
-                return Ok(());
+                return Ok(answer);
             }
             if Instant::now() > deadline {
-                let broker = ["Kafka", "Daybook"][side];
                 let example = format!("{}\n    request {request}\n    answer  {answer}", self.title);
-                self.tally.borrow_mut().fail(format!("{api}: {broker} never became ready"), example);
+                self.tally.borrow_mut().fail(format!("{api}: {side:?} never became ready"), example);
                 return Err(Divided);
             }
             std::thread::sleep(POLL_INTERVAL);

@@ -18,7 +18,7 @@ pub(crate) enum Kind {
     Topic,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Side {
     Kafka,
     Daybook,

@@ -4,6 +4,7 @@ use std::io::ErrorKind;
 use std::net::SocketAddr;
 
 use daybook_tests::Connection;
+use daybook_wire::ResponseError;
 use serde_json::{Value, json};
 
 use crate::protocol::Api;
@@ -62,6 +63,11 @@ pub(crate) fn succeeded(answer: &Value) -> bool {
         }),
         _ => true,
     }
+}
+
+/// Whether the request is to be sent again, once a transaction has ended.
+pub(crate) fn asks_for_patience(answer: &Value) -> bool {
+    answer["ErrorCode"] == ResponseError::ConcurrentTransactions.code()
 }
 
 /// Nothing, unless it is an array.

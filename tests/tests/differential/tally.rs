@@ -33,9 +33,10 @@ impl Tally {
         *self.intended.entry(entry).or_default() += 1;
     }
 
-    pub(crate) fn blame(&mut self, episode: &str, Case { api, version, request, difference }: &Case) {
+    pub(crate) fn blame(&mut self, episode: &str, Case { api, version, request, difference, .. }: &Case) {
         let [kafka, daybook] = [difference.kafka, difference.daybook].map(|value| value.map_or("nothing".into(), show));
-        let [around_kafka, around_daybook] = difference.within.last().unwrap().map(show);
+        let [around_kafka, around_daybook] =
+            difference.within.last().unwrap().map(|around| show(&without_lists(around)));
         let mut kind = format!("{api} {}", difference.path);
         if difference.path.ends_with("ErrorCode") {
             write!(kind, " {kafka}/{daybook}").unwrap();
@@ -86,6 +87,11 @@ impl Tally {
         }
         uncovered
     }
+}
+
+fn without_lists(object: &Value) -> Value {
+    let fields = object.as_object().unwrap().iter().filter(|(_, value)| !value.is_array());
+    fields.map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 fn show(value: &Value) -> String {

@@ -53,7 +53,7 @@ pub(super) fn odd(e: &Episode) -> Value {
     let record = e.within(0..=record_count(&batch) - 1) as usize;
     match e.within(0..=4) {
         0 => batch["Codec"] = json!(4),
-        1 => batch["Records"][record]["Key"] = Value::Null,
+        1 => (0..=record).for_each(|record| batch["Records"][record]["Key"] = Value::Null),
         2 => batch["Records"][record]["Value"] = json!("long".repeat(300)),
         3 => batch["Records"][record]["Timestamp"] = json!(-1),
         _ => batch["Records"][record]["Timestamp"] = json!(e.started_ms + e.pick(&[-600, 600]) * MINUTE_MS),

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::group::{Group, Sender};
 use super::topic::TIMEOUT_MS;
+use super::transactions;
 use crate::episode::{Client, Divided, Episode, Sent, Step};
 use crate::link::succeeded;
 
@@ -172,11 +173,12 @@ impl<'a> Classic<'a> {
 
     /// A few requests that are answered at once, and change no membership.
     fn probe_as(&self, sender: &Sender) -> Step {
-        (0..self.e.within(1..=3)).try_for_each(|_| match self.e.within(0..=9) {
+        (0..self.e.within(1..=3)).try_for_each(|_| match self.e.within(0..=10) {
             0..=2 => self.heartbeat(&sender.or_mistaken(self.e)),
             3 => self.join_wrongly(sender),
             4 => self.sync_wrongly(sender),
             5 => self.leave_wrongly(sender),
+            6 if self.e.flip() => transactions::commit_offsets(&self.group, sender),
             _ => self.group.ask_anything(sender),
         })
     }
@@ -186,10 +188,10 @@ impl<'a> Classic<'a> {
             ("GroupId", json!("")),
             ("MemberId", json!("stranger")),
             ("SessionTimeoutMs", json!(self.e.pick(&[0, 5_999, 1_800_001]))),
-            ("ProtocolType", json!("")),
-            ("Protocols", json!([])),
         ];
+        // These would leave Kafka a new group, if there were none.
         if !self.members.is_empty() {
+            mistakes.extend([("ProtocolType", json!("")), ("Protocols", json!([]))]);
             mistakes.extend([("ProtocolType", json!("other")), ("Protocols", json!([{"Name": "other"}]))]);
         }
         let ((field, value), mut request) = (self.e.pick(&mistakes), self.join_request(sender, 0));

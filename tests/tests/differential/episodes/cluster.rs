@@ -2,6 +2,8 @@
 
 use serde_json::json;
 
+use super::batch;
+use super::topic::TIMEOUT_MS;
 use crate::episode::{Episode, Step};
 
 pub(super) fn play(e: &Episode) -> Step {
@@ -33,12 +35,15 @@ fn find_coordinator(e: &Episode) -> Step {
 
 fn internal_topics(e: &Episode) -> Step {
     let name = e.pick(&["__consumer_offsets", "__transaction_state"]);
-    if e.flip() {
-        return e.ask("Metadata", json!({"Topics": [{"Name": name}]})).map(drop);
+    let partitions = json!([{"Index": 0, "Records": batch::plain(e)}]);
+    let produce = json!({"Acks": 1, "TopicData": [{"Name": name, "PartitionData": partitions}]});
+    let grow = json!({"Topics": [{"Name": name, "Count": 9, "Assignments": null}], "ValidateOnly": true, "TimeoutMs": TIMEOUT_MS});
+    match e.within(0..=2) {
+        0 => e.ask("Metadata", json!({"Topics": [{"Name": name}]})),
+        1 => e.ask("CreatePartitions", grow),
+        _ => e.ask_at("Produce", e.version_in(3..=12), produce),
     }
-    let partitions = json!([{"Index": 0, "Records": super::batch::plain(e)}]);
-    let request = json!({"Acks": 1, "TopicData": [{"Name": name, "PartitionData": partitions}]});
-    e.ask_at("Produce", e.version_in(3..=12), request).map(drop)
+    .map(drop)
 }
 
 fn unserved_version(e: &Episode) -> Step {

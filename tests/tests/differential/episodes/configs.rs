@@ -12,6 +12,9 @@ const SET: i8 = 0;
 const DELETE: i8 = 1;
 const APPEND: i8 = 2;
 const SUBTRACT: i8 = 3;
+const UNKNOWN_OPERATION: i8 = 4;
+
+const UNKNOWN_KEY: &str = "no.such.key";
 
 /// A key, values that it takes, and values that it refuses.
 type Setting = (&'static str, &'static [&'static str], &'static [&'static str]);
@@ -36,7 +39,7 @@ const TOPIC_SETTINGS: [Setting; 24] = [
     ("min.insync.replicas", &["1", "2"], &["0"]),
     ("preallocate", &["false", "FALSE"], &["no"]),
     ("retention.bytes", &["-1", "10000000000"], &["many"]),
-    ("retention.ms", &["-1", "86400000", " 60000 "], &["-2", "1.5", ""]),
+    ("retention.ms", &["-1", "86400000", " 60000 "], &["-2", "1.5", "", "7d", "7d"]),
     ("segment.bytes", &["1048576", "2147483647"], &["1024"]),
     ("segment.index.bytes", &["1048576"], &["3"]),
     ("segment.ms", &["60000"], &["0"]),
@@ -44,8 +47,8 @@ const TOPIC_SETTINGS: [Setting; 24] = [
 ];
 
 const BROKER_SETTINGS: [Setting; 5] = [
-    ("compression.type", &["gzip", "producer"], &["brotli"]),
     ("log.cleanup.policy", &["compact", "delete"], &["shred"]),
+    ("compression.type", &["gzip", "producer"], &["brotli"]),
     ("log.message.timestamp.type", &["LogAppendTime"], &["Now"]),
     ("log.retention.ms", &["86400000", "-1"], &["soon"]),
     ("message.max.bytes", &["2000000"], &["-1"]),
@@ -92,31 +95,60 @@ pub(super) fn play_broker(e: &Episode) -> Step {
 
 /// For a new topic.
 pub(super) fn settings(e: &Episode) -> Vec<Value> {
-    e.several(2, || setting(e, &TOPIC_SETTINGS))
+    let mut settings = e.several(2, || sound(e, &TOPIC_SETTINGS));
+    if e.one_in(4) {
+        settings[0] = unsound(e, &TOPIC_SETTINGS);
+    }
+    settings
 }
 
-fn setting(e: &Episode, table: &[Setting]) -> Value {
+fn sound(e: &Episode, table: &[Setting]) -> Value {
+    let (key, good, _) = e.pick(table);
+    json!({"Name": key, "Value": e.pick(good)})
+}
+
+fn unsound(e: &Episode, table: &[Setting]) -> Value {
     let (key, good, bad) = e.pick(table);
-    let value = e.usually(Some(e.pick(good)), &[Some(e.pick(bad)), Some(e.pick(bad)), None]);
-    json!({"Name": e.usually(key, &[key, "no.such.key"]), "Value": value})
+    let (key, value) = match e.within(0..=4) {
+        0 => (UNKNOWN_KEY, Some(e.pick(good))),
+        1 => (key, None),
+        _ => (key, Some(e.pick(bad))),
+    };
+    json!({"Name": key, "Value": value})
 }
 
 fn keys(e: &Episode, table: &[Setting]) -> Vec<&'static str> {
-    e.several(4, || e.usually(e.pick(table).0, &["no.such.key"]))
+    e.several(4, || e.usually(e.pick(table).0, &[UNKNOWN_KEY]))
 }
 
+/// A resource gets at most one faulty change, since of several faults a broker may name any.
 fn alter(e: &Episode, resource: &dyn Fn() -> Value, table: &[Setting]) -> Step {
     let incremental = !e.one_in(3);
-    let change = || {
-        let change = setting(e, table);
-        let is_list = change["Name"].as_str().unwrap().ends_with("cleanup.policy");
-        let operations: &[i8] = if is_list { &[SET, DELETE, APPEND, SUBTRACT] } else { &[SET, SET, DELETE] };
-        let operation = e.usually(e.pick(operations), &[SET, APPEND, SUBTRACT, 4]);
-        if incremental { with(change, "ConfigOperation", json!(operation)) } else { change }
+    let by = |change: Value, operations: &[i8]| {
+        if incremental { with(change, "ConfigOperation", json!(e.pick(operations))) } else { change }
     };
-    let resources = e.several(e.usually(1, &[2]), || with(resource(), "Configs", json!(e.several(2, change))));
+    let sound_change = || match sound(e, table) {
+        change if change["Name"] == "cleanup.policy" => by(change, &[SET, DELETE, APPEND, SUBTRACT]),
+        change => by(change, &[SET, SET, DELETE]),
+    };
+    let alteration = || {
+        let (resource, mut changes) = (resource(), e.several(2, sound_change));
+        match e.within(0..=9) {
+            _ if resource["ResourceType"] == TOPIC
+                && [e.name("a b"), String::new()].map(Value::from).contains(&resource["ResourceName"]) => {}
+            0..=2 => changes[0] = by(unsound(e, table), &[SET, SET, SET, DELETE]),
+            // The first key of each table is its list.
+            3 => changes[0] = by(sound(e, &table[1..]), &[APPEND, SUBTRACT, UNKNOWN_OPERATION]),
+            _ => {}
+        }
+        with(resource, "Configs", json!(changes))
+    };
+    // Kafka never answers an AlterConfigs that names a resource twice.
+    let resources = json!(e.several(if incremental { e.usually(1, &[2]) } else { 1 }, alteration));
+    // Kafka would store it, and Daybook would not.
+    let is_disputed = table == BROKER_SETTINGS && resources.to_string().contains(UNKNOWN_KEY);
     let api = if incremental { "IncrementalAlterConfigs" } else { "AlterConfigs" };
-    e.ask(api, json!({"Resources": resources, "ValidateOnly": e.one_in(5)}))?;
+    e.ask(api, json!({"Resources": resources, "ValidateOnly": e.one_in(5) || is_disputed}))?;
     e.await_controller()
 }
 

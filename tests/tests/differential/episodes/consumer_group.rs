@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::group::{Group, Sender};
 use super::topic::TIMEOUT_MS;
+use super::transactions;
 use crate::episode::{Episode, Step};
 use crate::link::{items, succeeded};
 
@@ -41,14 +42,52 @@ pub(super) fn play(e: &Episode) -> Step {
             (Some(member), 0..=6) => consumers.heartbeat(seat, &member),
             (Some(member), 7) => consumers.leave(seat, &member),
             (Some(member), 8 | 9) => consumers.beat_wrongly(&member),
+            (Some(member), 10) if e.flip() => transactions::commit_offsets(&consumers.group, &member.sender),
+            (Some(_), 11) if e.one_in(3) => consumers.group.topics[1].grow(e),
             (Some(member), _) => consumers.group.ask_anything(&member.sender),
         }?;
     }
     consumers.subscribe_by_pattern()?;
-    consumers.group.delete()
+    consumers.change_protocol()?;
+    consumers.group.delete()?;
+    e.await_controller()?;
+    // Last, since the brokers may part ways here.
+    match consumers.seats.iter().flatten().next() {
+        Some(member) if e.flip() => e
+            .ask("ConsumerGroupHeartbeat", consumers.request(&Sender { generation: JOIN, ..member.sender.clone() }))
+            .map(drop),
+        Some(_) => e.ask_at("JoinGroup", 3, classic_join(&consumers.group.id)).map(drop),
+        None => Ok(()),
+    }
+}
+
+/// It subscribes to nothing.
+fn classic_join(group: &str) -> Value {
+    json!({
+        "GroupId": group, "SessionTimeoutMs": TIMEOUT_MS, "RebalanceTimeoutMs": TIMEOUT_MS, "ProtocolType": "consumer",
+        "Protocols": [{"Name": "range", "Metadata": "\0".repeat(10)}],
+    })
 }
 
 impl Consumers<'_> {
+    /// In a group of its own, which is empty at each change. The first member has the coordinator choose its id.
+    fn change_protocol(&self) -> Step {
+        let (e, id) = (self.e, self.e.name("changing"));
+        for _ in 0..3 {
+            if e.flip() {
+                let mut join = self.request(&Sender { generation: JOIN, ..Sender::outsider() });
+                join["GroupId"] = json!(id);
+                let member = &e.ask_at("ConsumerGroupHeartbeat", 0, join)?["MemberId"];
+                e.ask("ConsumerGroupHeartbeat", json!({"GroupId": id, "MemberId": member, "MemberEpoch": LEAVE}))?;
+            } else {
+                let member = &e.ask_at("JoinGroup", e.version_in(0..=3), classic_join(&id))?["MemberId"];
+                e.ask("LeaveGroup", json!({"GroupId": id, "MemberId": member, "Members": [{"MemberId": member}]}))?;
+            }
+            e.ask("ListGroups", json!({}))?;
+        }
+        e.ask("DeleteGroups", json!({"GroupsNames": [id]})).map(drop)
+    }
+
     fn subscription(&self) -> Vec<String> {
         self.e.distinct(3, || self.e.pick(&self.group.topics).or_missing(self.e).name)
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::topic::Topic;
 use crate::episode::{Episode, Step};
+use crate::link::succeeded;
 
 pub(super) struct Group<'a> {
     pub(super) e: &'a Episode<'a>,
@@ -125,7 +126,17 @@ impl<'a> Group<'a> {
             "GenerationIdOrMemberEpoch": sender.generation, "RetentionTimeMs": self.e.pick(&[-1, 86_400_000]),
             "Topics": self.offsets(),
         });
-        self.e.ask("OffsetCommit", request).map(drop)
+        self.after_commit(&self.e.ask("OffsetCommit", request)?)
+    }
+
+    /// A commit that fails may leave Kafka a new group, which it shows only once anyone next writes to that coordinator.
+    /// So one follows that succeeds, unless the group has members.
+    pub(super) fn after_commit(&self, answer: &Value) -> Step {
+        if !succeeded(answer) {
+            let topics = json!([{"Name": self.topics[0].name, "Partitions": [{"PartitionIndex": 0}]}]);
+            self.e.ask("OffsetCommit", json!({"GroupId": self.id, "Topics": topics}))?;
+        }
+        Ok(())
     }
 
     fn delete_offsets(&self) -> Step {

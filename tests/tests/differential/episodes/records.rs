@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::batch::{self, Producer};
 use super::fetch::{self, EARLIEST, LATEST};
-use super::topic::{TIMEOUT_MS, Topic};
+use super::topic::Topic;
 use crate::episode::{Divided, Episode, Step};
 use crate::link::{items, succeeded};
 use crate::protocol::FAULTS;
@@ -79,14 +79,24 @@ impl Records<'_> {
         let (e, topic) = (self.e, self.topic.or_missing(self.e));
         let batch = |index| (index, if e.one_in(3) { batch::odd(e) } else { batch::plain(e) });
         let mut request = batch::produce(&topic, &topic.some_partitions(e).into_iter().map(batch).collect::<Vec<_>>());
-        request["Acks"] = json!(e.usually(e.pick(&[-1, 1]), &[2, -2]));
+        request["Acks"] = json!(e.pick(&[-1, 1]));
+        if e.one_in(12) {
+            request = batch::produce(&topic, &[(topic.partition(e), batch::plain(e))]);
+            request["Acks"] = json!(e.pick(&[2, -2]));
+        }
         self.send(request).map(drop)
     }
 
     fn produce_faulty(&mut self) -> Step {
         let mut batch = batch::plain(self.e);
         batch["Fault"] = json!(self.e.pick(&FAULTS).0);
-        self.send(batch::produce(&self.topic, &[(0, self.e.usually(batch, &[Value::Null]))])).map(drop)
+        if batch["Fault"] == "record offset" {
+            batch["Codec"] = json!(0);
+        } else if batch["Fault"] == "append time" {
+            // If Kafka recompresses such a batch, it gives all the records one time.
+            batch["Records"].as_array_mut().unwrap().truncate(1);
+        }
+        self.send(batch::produce(&self.topic, &[(0, batch)])).map(drop)
     }
 
     fn produce_in_sequence(&mut self) -> Step {
@@ -96,11 +106,12 @@ impl Records<'_> {
             let again = e.pick(&self.stored[self.stored.len().saturating_sub(6)..]);
             return self.send(batch::produce(&self.topic, &[(0, again)])).map(drop);
         }
-        let producer = Producer { id, epoch: e.usually(epoch, &[epoch + 1, epoch + 1, epoch - 1]) };
+        let producer = Producer { id, epoch: e.usually(epoch, &[epoch + 1, epoch + 1, (epoch - 1).max(0)]) };
         let next = if producer == self.producer { self.sequence } else { 0 };
         let sequence = e.usually(next, &[next + 5, 0, -1]);
         let batch = producer.sign(batch::plain(e), sequence);
-        if self.send(batch::produce(&self.topic, &[(0, batch.clone())]))? {
+        let request = batch::produce(&self.topic, &[(0, batch.clone())]);
+        if self.send(request.clone())? || self.send(request)? {
             (self.producer, self.sequence) = (producer, sequence + batch::record_count(&batch));
             self.stored.push(batch);
         }
@@ -132,13 +143,10 @@ impl Records<'_> {
     }
 
     fn delete_records(&mut self) -> Step {
-        let (e, topic) = (self.e, self.topic.or_missing(self.e));
-        let partition =
-            |index| json!({"PartitionIndex": index, "Offset": e.usually(e.within(0..=self.end / 2), &[-1, -2, 1000])});
-        let partitions: Value = topic.some_partitions(e).into_iter().map(partition).collect();
         // Kafka may name a deleted record, until it gets round to removing the segment.
         self.latest_stamped_is_certain = false;
-        let request = json!({"Topics": [{"Name": topic.name, "Partitions": partitions}], "TimeoutMs": TIMEOUT_MS});
-        e.ask("DeleteRecords", request).map(drop)
+        let partitions = self.topic.some_partitions(self.e).into_iter();
+        let offsets: Vec<_> = partitions.map(|index| (index, self.e.within(0..=self.end / 2))).collect();
+        self.topic.delete_records(self.e, &offsets)
     }
 }

@@ -50,6 +50,21 @@ impl Topic {
         e.distinct(3, || self.partition(e))
     }
 
+    pub(super) fn grow(&mut self, e: &Episode) -> Step {
+        self.partitions += 1;
+        let topics = json!([{"Name": self.name, "Count": self.partitions, "Assignments": null}]);
+        e.ask("CreatePartitions", json!({"Topics": topics, "TimeoutMs": TIMEOUT_MS}))?;
+        e.await_controller()
+    }
+
+    /// From each of these partitions, what lies before its offset.
+    pub(super) fn delete_records(&self, e: &Episode, offsets: &[(i64, i64)]) -> Step {
+        let partition = |&(index, offset): &(i64, i64)| json!({"PartitionIndex": index, "Offset": e.usually(offset, &[-1, -2, 1000])});
+        let topics =
+            json!([{"Name": self.or_missing(e).name, "Partitions": offsets.iter().map(partition).collect::<Value>()}]);
+        e.ask("DeleteRecords", json!({"Topics": topics, "TimeoutMs": TIMEOUT_MS})).map(drop)
+    }
+
     pub(super) fn delete(&self, e: &Episode) -> Step {
         let request = json!({"TopicNames": [self.name], "Topics": [{"Name": self.name}], "TimeoutMs": TIMEOUT_MS});
         e.ask("DeleteTopics", request).map(drop)

@@ -26,27 +26,38 @@ pub(super) fn play(e: &Episode) -> Step {
     let group = Group::new(e)?;
     let topic = &group.topics[0];
     let mut writers = [Writer::start(e, &group, "one")?, Writer::start(e, &group, "two")?];
-    let mut end = 0;
+    // The partition and the offset of the latest batch.
+    let mut latest = (0, 0);
     for _ in 0..90 {
         let writer = &mut writers[e.pick(&[0, 0, 1])];
-        match e.within(0..=29) {
-            0..=6 => writer.produce().map(|offset| end = end.max(offset / 2)),
+        match e.within(0..=30) {
+            0..=6 => writer.produce().map(|stored| latest = stored.unwrap_or(latest)),
             7 => writer.add_partitions(&topic.or_missing(e), topic.some_partitions(e)),
             8 => writer.add_as_a_broker(),
-            9..=11 => writer.commit_offsets(),
+            9..=11 => writer.commit_offsets(&Sender::outsider()),
             12..=15 => writer.end(),
             16 => writer.restart(),
-            17..=20 => fetch::fetch(e, topic, end),
+            17..=20 => fetch::fetch(e, topic, latest.1 / 2),
             21 => fetch::list_offsets(e, topic, &[LATEST, LATEST, EARLIEST]),
             22 => fetch::describe_producers(e, topic),
             23 | 24 => group.fetch_offsets(&Sender::outsider()),
             25 => group.ask_anything(&Sender::outsider()),
             26 => writer.describe(),
             27 | 28 => writer.list(),
+            // Inside an open transaction's batch, Kafka's last stable offset would stay behind the start.
+            29 => topic.delete_records(e, &[latest]),
             _ => writer.abort_as_an_administrator(),
         }?;
     }
     group.delete()
+}
+
+/// A whole transaction with only offsets in it, from a member of a group.
+pub(super) fn commit_offsets(group: &Group, sender: &Sender) -> Step {
+    let mut writer = Writer::start(group.e, group, "member")?;
+    writer.commit_offsets(sender)?;
+    group.fetch_offsets(sender)?;
+    writer.end()
 }
 
 impl<'a> Writer<'a> {
@@ -101,8 +112,8 @@ impl<'a> Writer<'a> {
         self.e.wait("DescribeTransactions", 0, json!({"TransactionalIds": [self.id]}), settled)
     }
 
-    /// Returns the batch's offset, or -1.
-    fn produce(&mut self) -> Step<i64> {
+    /// Returns the partition and the offset, if the batch is stored.
+    fn produce(&mut self) -> Step<Option<(i64, i64)>> {
         let (e, partition) = (self.e, self.e.within(0..=2));
         if !self.second_version && !e.one_in(8) {
             self.add_partitions(self.topic, vec![partition])?;
@@ -111,7 +122,7 @@ impl<'a> Writer<'a> {
         let next = self.sequences[partition as usize];
         let sequence = e.usually(next, &[next + 5]);
         let mut batch = producer.sign(batch::plain(e), sequence);
-        batch["Transactional"] = json!(!e.one_in(30));
+        batch["Transactional"] = json!(!e.one_in(30) || sequence != next);
         let count = batch::record_count(&batch);
         let mut request = batch::produce(self.topic, &[(partition, batch)]);
         request["TransactionalId"] = json!((!e.one_in(30)).then_some(id));
@@ -119,7 +130,8 @@ impl<'a> Writer<'a> {
         if succeeded(&answer) && producer == self.producer {
             self.sequences[partition as usize] = sequence + count;
         }
-        Ok(answer["Responses"][0]["PartitionResponses"][0]["BaseOffset"].as_i64().unwrap_or(-1))
+        let offset = answer["Responses"][0]["PartitionResponses"][0]["BaseOffset"].as_i64();
+        Ok(offset.filter(|_| succeeded(&answer)).map(|offset| (partition, offset)))
     }
 
     fn add_partitions(&self, topic: &Topic, partitions: Vec<i64>) -> Step {
@@ -138,17 +150,21 @@ impl<'a> Writer<'a> {
         e.ask_at("AddPartitionsToTxn", e.version_in(4..=5), json!({"Transactions": [transaction]})).map(drop)
     }
 
-    fn commit_offsets(&self) -> Step {
+    fn commit_offsets(&self, sender: &Sender) -> Step {
         let e = self.e;
         if !self.second_version && !e.one_in(8) {
             e.ask("AddOffsetsToTxn", self.signed(json!({"GroupId": self.group.id})))?;
         }
-        let sender = Sender::outsider().or_mistaken(e);
+        let sender = sender.or_mistaken(e);
         let request = json!({
             "GroupId": self.group.id, "MemberId": sender.member, "GroupInstanceId": sender.instance,
             "GenerationId": sender.generation, "Topics": self.group.offsets(),
         });
-        e.ask_at("TxnOffsetCommit", self.version("TxnOffsetCommit", 5), self.signed(request)).map(drop)
+        self.group.after_commit(&e.ask_at(
+            "TxnOffsetCommit",
+            self.version("TxnOffsetCommit", 5),
+            self.signed(request),
+        )?)
     }
 
     /// Sometimes twice, as after a lost answer.

@@ -24,7 +24,7 @@ const TRANSACTIONAL: u8 = 1 << 4;
 type Fault = fn(&mut Vec<u8>);
 
 /// What may be odd about a batch, by the name that its tree gives in `Fault`. Brokers put up with some of these.
-pub(crate) const FAULTS: [(&str, Fault); 17] = [
+pub(crate) const FAULTS: [(&str, Fault); 18] = [
     ("checksum", |batch| batch[CHECKSUM] ^= 1),
     ("nothing", Vec::clear),
     ("cut in the header", |batch| batch.truncate(30)),
@@ -43,6 +43,8 @@ pub(crate) const FAULTS: [(&str, Fault); 17] = [
     ("a record too few", |batch| {
         sealed(batch, |batch| [LAST_OFFSET_DELTA, RECORD_COUNT].into_iter().for_each(|at| batch[at + 3] += 1));
     }),
+    // The fourth byte of a first record that is short and not compressed.
+    ("record offset", |batch| sealed(batch, |batch| batch[HEAD_BYTES + 3] = 2)),
     ("scrambled records", |batch| sealed(batch, |batch| batch[HEAD_BYTES..].fill(0x7e))),
 ];
 
