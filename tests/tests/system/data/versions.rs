@@ -1,39 +1,14 @@
 //! What a broker advertises.
 
 use daybook_tests::Server;
-use daybook_wire::ApiKey::*;
 use daybook_wire::messages::ApiVersionsRequest;
 use daybook_wire::{Request, ResponseError};
 
 use super::error;
 
-/// Clients infer the release from the highest versions, and some send old ones whatever is advertised.
+/// The differential test compares the versions themselves with Kafka's.
 #[test]
-fn every_api_is_advertised_at_exactly_the_versions_of_kafka_4_1() {
-    let kafka = [
-        (Produce, 0, 13),
-        (Fetch, 4, 18),
-        (ListOffsets, 1, 10),
-        (Metadata, 0, 13),
-        (OffsetCommit, 2, 9),
-        (OffsetFetch, 1, 9),
-        (FindCoordinator, 0, 6),
-        (JoinGroup, 0, 9),
-        (Heartbeat, 0, 4),
-        (LeaveGroup, 0, 5),
-        (SyncGroup, 0, 5),
-        (DescribeGroups, 0, 6),
-        (ListGroups, 0, 5),
-        (ApiVersions, 0, 4),
-        (CreateTopics, 2, 7),
-        (DeleteTopics, 1, 6),
-        (InitProducerId, 0, 5),
-        (OffsetForLeaderEpoch, 2, 4),
-        (DescribeConfigs, 1, 4),
-        (CreatePartitions, 0, 3),
-        (IncrementalAlterConfigs, 0, 1),
-        (DescribeCluster, 0, 2),
-    ];
+fn a_client_that_is_too_new_is_refused_and_may_ask_again() {
     let server = Server::standalone(&[]);
     let mut connection = server.connect();
 
@@ -44,10 +19,10 @@ fn every_api_is_advertised_at_exactly_the_versions_of_kafka_4_1() {
 
     let request =
         ApiVersionsRequest::default().with_client_software_name("a".into()).with_client_software_version("1".into());
-    for version in 0..=4 {
-        let advertised = connection.call(&request, version).api_keys;
-        let advertised: Vec<_> = advertised.iter().map(|api| (api.api_key, api.min_version, api.max_version)).collect();
-        assert_eq!(advertised, kafka.map(|(api, oldest, newest)| (api as i16, oldest, newest)));
+    let advertised = connection.call(&request, 0).api_keys;
+    assert!(advertised.len() > refusal.api_keys.len());
+    for version in 1..=4 {
+        assert_eq!(connection.call(&request, version).api_keys, advertised);
     }
 }
 
