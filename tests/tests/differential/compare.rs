@@ -1,7 +1,7 @@
 //! Two answers, field by field.
 //!
-//! Two values are the same if they are equal, or paired ids, or both readings of the clock during the episode. The items
-//! of a list are matched by what they are about, except where their order has a meaning.
+//! Two values are the same if they are equal, or paired ids, or both readings of the clock during the episode. The
+//! items of a list are matched by what they are about, except where their order has a meaning.
 
 use std::ops::RangeInclusive;
 

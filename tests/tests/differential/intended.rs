@@ -52,7 +52,8 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "ApiVersions lists fewer APIs, and only the features `group.version` and `transaction.version`, at fixed levels.",
+        what: "ApiVersions lists fewer APIs, and only the features `group.version` and `transaction.version`, at \
+               fixed levels.",
         why: "The rest is [not supported](#not-supported), or belongs to KRaft.",
         covers: |case| {
             let is_other =
@@ -65,7 +66,8 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "Broken compression, an unknown operation on a setting, and an empty name in DescribeTopicPartitions each get a specific error.",
+        what: "Broken compression, an unknown operation on a setting, and an empty name in DescribeTopicPartitions \
+               each get a specific error.",
         why: "They are the client's fault. Kafka answers `UNKNOWN_SERVER_ERROR`.",
         covers: |case| {
             let first_topic = &case.difference.within[0][0]["Topics"][0];
@@ -89,8 +91,10 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "A batch past a gap in its sequence gets `NOT_ENOUGH_REPLICAS`, and `OUT_OF_ORDER_SEQUENCE_NUMBER` only when it comes again.",
-        why: "At the latter, librdkafka takes a new epoch, and what it had in flight to other partitions may be stored twice.",
+        what: "A batch past a gap in its sequence gets `NOT_ENOUGH_REPLICAS`, and `OUT_OF_ORDER_SEQUENCE_NUMBER` only \
+               when it comes again.",
+        why: "At the latter, librdkafka takes a new epoch, and what it had in flight to other partitions may be \
+              stored twice.",
         covers: |case| {
             case.field() == "ErrorCode" && case.has_codes(Some(OutOfOrderSequenceNumber), Some(NotEnoughReplicas))
         },
@@ -110,7 +114,8 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "Stray bytes after a batch get `INVALID_RECORD`, and so do uncompressed records whose offsets do not count up from 0.",
+        what: "Stray bytes after a batch get `INVALID_RECORD`, and so do uncompressed records whose offsets do not \
+               count up from 0.",
         why: "Kafka drops the bytes unsaid, and may store two records at one offset.",
         covers: |case| {
             (case.batch()["Fault"] == "stray bytes" || case.batch()["Fault"] == "record offset")
@@ -148,8 +153,10 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "A request waits briefly for a transaction to end, or for a topic that it creates, and gets the answer that its retry would.",
-        why: "It saves the client a back-off. Kafka first answers `CONCURRENT_TRANSACTIONS`, or that there is no such topic.",
+        what: "A request waits briefly for a transaction to end, or for a topic that it creates, and gets the answer \
+               that its retry would.",
+        why: "It saves the client a back-off. Kafka first answers `CONCURRENT_TRANSACTIONS`, or that there is no such \
+              topic.",
         covers: |case| {
             let answers = case.difference.within[0];
             let [kafka, daybook] = answers.map(|answer| &answer["Topics"][0]["ErrorCode"]);
@@ -160,7 +167,8 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "A write outside its transaction gets `TRANSACTION_ABORTABLE` or `INVALID_TXN_STATE` by its own request's version.",
+        what: "A write outside its transaction gets `TRANSACTION_ABORTABLE` or `INVALID_TXN_STATE` by its own \
+               request's version.",
         why: "Kafka goes by whichever client's write was first in a batch of checks.",
         covers: |case| {
             let abortable_from = if case.api == "Produce" { 11 } else { 4 };
@@ -202,8 +210,10 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "A broker has [its own keys and defaults](settings.md), refuses unknown keys, and has no loggers to list.",
-        why: "What would have no effect is not stored. So a topic key with no effect has no broker key among its synonyms.",
+        what: "A broker has [its own keys and defaults](settings.md), refuses unknown keys, and has no loggers to \
+               list.",
+        why: "What would have no effect is not stored. So a topic key with no effect has no broker key among its \
+              synonyms.",
         covers: |case| {
             let setting =
                 case.difference.within.get(2).and_then(|[kafka, _]| kafka["Name"].as_str()).unwrap_or_default();
@@ -220,7 +230,8 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
-        what: "A setting's value may have a unit, as in `7d`, and a choice may be in any case. CreateTopics gives values back in their plain form.",
+        what: "A setting's value may have a unit, as in `7d`, and a choice may be in any case. CreateTopics gives \
+               values back in their plain form.",
         why: "Files, flags, Kubernetes resources and the protocol all take the same values.",
         covers: |case| {
             let is_lenient = || ["\"7d\"", "\"Compact\""].iter().any(|value| case.request.to_string().contains(value));

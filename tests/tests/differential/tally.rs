@@ -42,7 +42,8 @@ impl Tally {
             write!(kind, " {kafka}/{daybook}").unwrap();
         }
         let example = format!(
-            "{episode}\n    version {version} {}\n    Kafka   {kafka} in {around_kafka}\n    Daybook {daybook} in {around_daybook}",
+            "{episode}\n    version {version} {}\n    Kafka   {kafka} in {around_kafka}\n    \
+             Daybook {daybook} in {around_daybook}",
             show(request),
         );
         self.fail(kind, example);

@@ -140,7 +140,11 @@ impl<'a> Classic<'a> {
     fn sync(&self) -> Step {
         let e = self.e;
         let assigned = self.members.iter().enumerate().filter(|_| !e.one_in(8));
-        let assignment = |(index, member): (usize, &Member)| json!({"MemberId": member.sender.member, "Assignment": format!("share {index}")});
+        let assignment = |(index, member): (usize, &Member)| {
+            json!({
+                "MemberId": member.sender.member, "Assignment": format!("share {index}"),
+            })
+        };
         let mut assignments = Some(assigned.map(assignment).collect());
         let send = |member: &Member| {
             let request = self.sync_request(&member.sender, assignments.take().unwrap_or(json!([])));

@@ -37,7 +37,9 @@ fn internal_topics(e: &Episode) -> Step {
     let name = e.pick(&["__consumer_offsets", "__transaction_state"]);
     let partitions = json!([{"Index": 0, "Records": batch::plain(e)}]);
     let produce = json!({"Acks": 1, "TopicData": [{"Name": name, "PartitionData": partitions}]});
-    let grow = json!({"Topics": [{"Name": name, "Count": 9, "Assignments": null}], "ValidateOnly": true, "TimeoutMs": TIMEOUT_MS});
+    let grow = json!({
+        "Topics": [{"Name": name, "Count": 9, "Assignments": null}], "ValidateOnly": true, "TimeoutMs": TIMEOUT_MS,
+    });
     match e.within(0..=2) {
         0 => e.ask("Metadata", json!({"Topics": [{"Name": name}]})),
         1 => e.ask("CreatePartitions", grow),

@@ -50,7 +50,11 @@ pub(super) fn list_offsets(e: &Episode, topic: &Topic, special: &[i64]) -> Step 
 
 pub(super) fn epoch_ends(e: &Episode, topic: &Topic) -> Step {
     let topic = topic.or_missing(e);
-    let partition = |index| json!({"Partition": index, "CurrentLeaderEpoch": leader_epoch(e), "LeaderEpoch": e.usually(0, &[-1, 1])});
+    let partition = |index| {
+        json!({
+            "Partition": index, "CurrentLeaderEpoch": leader_epoch(e), "LeaderEpoch": e.usually(0, &[-1, 1]),
+        })
+    };
     let partitions: Value = topic.some_partitions(e).into_iter().map(partition).collect();
     let request = json!({"ReplicaId": -1, "Topics": [{"Topic": topic.name, "Partitions": partitions}]});
     e.ask("OffsetForLeaderEpoch", request).map(drop)
@@ -58,6 +62,7 @@ pub(super) fn epoch_ends(e: &Episode, topic: &Topic) -> Step {
 
 pub(super) fn describe_producers(e: &Episode, topic: &Topic) -> Step {
     let topic = topic.or_missing(e);
-    let topics = json!([{"Name": e.usually(topic.name.clone(), &[e.name("a b")]), "PartitionIndexes": topic.some_partitions(e)}]);
+    let name = e.usually(topic.name.clone(), &[e.name("a b")]);
+    let topics = json!([{"Name": name, "PartitionIndexes": topic.some_partitions(e)}]);
     e.ask("DescribeProducers", json!({"Topics": topics})).map(drop)
 }

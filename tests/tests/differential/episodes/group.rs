@@ -116,7 +116,11 @@ impl<'a> Group<'a> {
     fn partitions(&self, field: &str, partition: impl Fn(i64) -> Value) -> Value {
         let e = self.e;
         let topics = e.distinct(2, || e.pick(&self.topics).or_missing(e));
-        let describe = |topic: Topic| json!({"Name": topic.name, field: topic.some_partitions(e).into_iter().map(&partition).collect::<Value>()});
+        let describe = |topic: Topic| {
+            json!({
+                "Name": topic.name, field: topic.some_partitions(e).into_iter().map(&partition).collect::<Value>(),
+            })
+        };
         topics.into_iter().map(describe).collect()
     }
 
@@ -129,7 +133,7 @@ impl<'a> Group<'a> {
         self.after_commit(&self.e.ask("OffsetCommit", request)?)
     }
 
-    /// A commit that fails may leave Kafka a new group, which it shows only once anyone next writes to that coordinator.
+    /// A commit that fails may leave Kafka a new group, which it shows only after its coordinator's next write.
     /// So one follows that succeeds, unless the group has members.
     pub(super) fn after_commit(&self, answer: &Value) -> Step {
         if !succeeded(answer) {

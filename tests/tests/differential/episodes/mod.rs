@@ -1,6 +1,6 @@
 //! The kinds of episode. Each makes its own topics and groups, takes random steps, right and wrong, and tidies up.
 //!
-//! A choice may depend on the dice and on what Kafka answered, but never on an id or a time, or a seed would not replay.
+//! A choice may depend on the dice and on what Kafka answered, but never on an id or a time, so that a seed replays.
 
 mod batch;
 mod classic_group;
@@ -17,9 +17,11 @@ mod transactions;
 
 use crate::episode::{Episode, Step};
 
+type Play = fn(&Episode) -> Step;
+
 pub(crate) struct Kind {
     pub(crate) name: &'static str,
-    pub(crate) play: fn(&Episode) -> Step,
+    pub(crate) play: Play,
     /// It changes what other episodes would see.
     pub(crate) alone: bool,
 }
@@ -27,7 +29,7 @@ pub(crate) struct Kind {
 /// An episode that runs alone holds up the rest, so it is rare.
 const ALONE_ONE_IN: u64 = 101;
 
-const KINDS: [(&str, fn(&Episode) -> Step); 11] = [
+const KINDS: [(&str, Play); 11] = [
     ("cluster", cluster::play),
     ("topics", topics::play),
     ("topic configs", configs::play_topic),

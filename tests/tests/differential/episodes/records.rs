@@ -135,7 +135,9 @@ impl Records<'_> {
     fn start_another_producer(&mut self) -> Step {
         let e = self.e;
         let (id, epoch) = e.pick(&[(-1, -1), (self.producer.id, self.producer.epoch), (self.producer.id, -1), (-1, 0)]);
-        let request = json!({"TransactionalId": null, "ProducerId": id, "ProducerEpoch": epoch, "TransactionTimeoutMs": e.within(-1..=1)});
+        let request = json!({
+            "TransactionalId": null, "ProducerId": id, "ProducerEpoch": epoch, "TransactionTimeoutMs": e.within(-1..=1),
+        });
         if let Some(producer) = Producer::named_in(&e.ask("InitProducerId", request)?) {
             (self.producer, self.sequence) = (producer, 0);
         }

@@ -59,7 +59,11 @@ impl Topic {
 
     /// From each of these partitions, what lies before its offset.
     pub(super) fn delete_records(&self, e: &Episode, offsets: &[(i64, i64)]) -> Step {
-        let partition = |&(index, offset): &(i64, i64)| json!({"PartitionIndex": index, "Offset": e.usually(offset, &[-1, -2, 1000])});
+        let partition = |&(index, offset): &(i64, i64)| {
+            json!({
+                "PartitionIndex": index, "Offset": e.usually(offset, &[-1, -2, 1000]),
+            })
+        };
         let topics =
             json!([{"Name": self.or_missing(e).name, "Partitions": offsets.iter().map(partition).collect::<Value>()}]);
         e.ask("DeleteRecords", json!({"Topics": topics, "TimeoutMs": TIMEOUT_MS})).map(drop)

@@ -137,7 +137,8 @@ impl<'a> Writer<'a> {
     fn add_partitions(&self, topic: &Topic, partitions: Vec<i64>) -> Step {
         let (id, producer) = self.claim();
         let request = json!({
-            "V3AndBelowTransactionalId": id, "V3AndBelowProducerId": producer.id, "V3AndBelowProducerEpoch": producer.epoch,
+            "V3AndBelowTransactionalId": id, "V3AndBelowProducerId": producer.id,
+            "V3AndBelowProducerEpoch": producer.epoch,
             "V3AndBelowTopics": [{"Name": topic.name, "Partitions": partitions}],
         });
         self.e.ask_at("AddPartitionsToTxn", self.e.version_in(0..=3), request).map(drop)
@@ -228,7 +229,8 @@ impl<'a> Writer<'a> {
         let known = producers.iter().find(|producer| producer["ProducerId"] == self.producer.id);
         let epoch = known.map_or(json!(0), |producer| producer["CoordinatorEpoch"].clone());
         let marker = json!({
-            "ProducerId": self.producer.id, "ProducerEpoch": self.producer.epoch - e.usually(0, &[self.producer.epoch.min(1)]),
+            "ProducerId": self.producer.id,
+            "ProducerEpoch": self.producer.epoch - e.usually(0, &[self.producer.epoch.min(1)]),
             "TransactionResult": false, "CoordinatorEpoch": e.usually(epoch, &[json!(-1)]), "Topics": topics,
         });
         e.ask("WriteTxnMarkers", json!({"Markers": [marker]})).map(drop)
