@@ -69,8 +69,8 @@ impl Session<'_> {
         let wanted = named(topic.some_partitions(e).into_iter().map(partition).collect());
         let forgotten = named(json!([topic.partition(e)]));
         json!({
-            "SessionId": id, "SessionEpoch": epoch, // In a session,
-            each broker has its own way of taking turns when there is no room for all.,
+            "SessionId": id, "SessionEpoch": epoch,
+            // In a session, each broker has its own way of taking turns when there is no room for all.
             "MaxBytes": if epoch > OPEN { PLENTY_OF_BYTES } else { e.usually(PLENTY_OF_BYTES, &[1]) },
             "Topics": if epoch > OPEN && e.one_in(3) { json!([]) } else { wanted },
             "ForgottenTopicsData": if e.one_in(6) { forgotten } else { json!([]) },
