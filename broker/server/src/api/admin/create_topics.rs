@@ -69,11 +69,16 @@ fn given<T: From<i8> + PartialEq>(number: T) -> Option<T> {
 fn plan(topic: &CreatableTopic, creator: &Creator, brokers: &Registered, bookies: usize) -> Result<NewTopic, Refusal> {
     rules::check_not_internal(&topic.name)?;
     creator.check_name_is_free(&topic.name)?;
-    let mut config = BTreeMap::new();
+    // Of a key that comes twice, only the last value counts.
+    let mut sent = BTreeMap::new();
     for setting in &topic.configs {
         let name = &*setting.name;
         let no_value = || Refusal::new(ResponseError::InvalidConfig, format!("{name:?} has no value"));
-        config.insert(name.to_owned(), plain_value(name, setting.value.as_ref().ok_or_else(no_value)?)?);
+        sent.insert(name, setting.value.as_ref().ok_or_else(no_value)?);
+    }
+    let mut config = BTreeMap::new();
+    for (name, value) in sent {
+        config.insert(name.to_owned(), plain_value(name, value)?);
     }
     let assignment = assignment(topic, brokers)?;
     let (partitions, replication_factor) = match assignment.get(&0) {

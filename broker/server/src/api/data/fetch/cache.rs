@@ -78,7 +78,8 @@ impl SessionCache {
         let mut slots = self.0.lock().unwrap();
         if session.len() == 0 {
             slots.remove(id);
-            Ok(Some(Taken { id: NO_SESSION, session, incremental: true }))
+            // As in Kafka, what the request names is still answered, with no session.
+            Ok(None)
         } else if keepable && slots.resize(id, session.len()) {
             Ok(Some(Taken { id, session, incremental: true }))
         } else {
