@@ -153,6 +153,17 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
+        what: "A Fetch's high watermark is never behind the records that it gives.",
+        why: "Kafka's may be, if a write lands while it reads.",
+        covers: |case| {
+            let kafka = case.around()[0];
+            case.is_at(&["Responses.Partitions.HighWatermark", "Responses.Partitions.LastStableOffset"])
+                && kafka["HighWatermark"] == 0
+                && !items(&kafka["Records"]).is_empty()
+        },
+        divides: false,
+    },
+    Intended {
         what: "A request waits briefly for a transaction to end, or for a topic that it creates, and gets the answer \
                that its retry would.",
         why: "It saves the client a back-off. Kafka first answers `CONCURRENT_TRANSACTIONS`, or that there is no such \

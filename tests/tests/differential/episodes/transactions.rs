@@ -122,7 +122,8 @@ impl<'a> Writer<'a> {
         let next = self.sequences[partition as usize];
         let sequence = e.usually(next, &[next + 5]);
         let mut batch = producer.sign(batch::plain(e), sequence);
-        batch["Transactional"] = json!(!e.one_in(30) || sequence != next);
+        // A plain batch could raise the epoch in its partition, and Kafka would then never end the transaction.
+        batch["Transactional"] = json!(!e.one_in(30) || sequence != next || producer != self.producer);
         let count = batch::record_count(&batch);
         let mut request = batch::produce(self.topic, &[(partition, batch)]);
         request["TransactionalId"] = json!((!e.one_in(30)).then_some(id));
