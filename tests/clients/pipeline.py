@@ -1,8 +1,11 @@
 """The second stage of the fault run's pipeline, and the readers that check both stages. See README.md."""
 
+import contextlib
 import itertools
+import os
 import random
 import sys
+import threading
 import time
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -13,7 +16,7 @@ from history import QUICK, SOONER_THAN_ANY_TIMEOUT, subscribe, succeeded
 STAGES = ["first", "second"]
 LATEST = "latest"
 REREAD_INTERVAL = 5
-PATIENCE = 30
+PATIENCE = 10
 INEXCUSABLE = (KafkaError.UNKNOWN, KafkaError._BAD_MSG, KafkaError.UNSUPPORTED_VERSION)
 
 
@@ -27,13 +30,31 @@ def transform(bootstrap, _topic, _partitions, name):
         try:
             producer.init_transactions(PATIENCE)
             rewind(consumer)
-            while copy_some(consumer, producer):
-                pass
+            while True:
+                with restart_if_stuck():
+                    if not copy_some(consumer, producer):
+                        break
         except KafkaException as failure:
             if failure.args[0].code() in INEXCUSABLE:
                 raise
             print(failure, file=sys.stderr)
         producer.purge()
+
+
+@contextlib.contextmanager
+def restart_if_stuck():
+    """If a broker dies at the wrong moment, librdkafka's send_offsets_to_transaction outlasts any timeout."""
+
+    def restart():
+        print("starting again, since a call is stuck", file=sys.stderr, flush=True)
+        os.execv(sys.executable, [sys.executable, *sys.argv])
+
+    timer = threading.Timer(3 * PATIENCE, restart)
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def rewind(consumer):
