@@ -10,8 +10,8 @@ use super::{ClassicGroup, GroupState, Timer};
 use crate::config::Config;
 use crate::coordinator::Context;
 use crate::ids::{Generation, GroupId, Identity, InstanceId, MemberId};
-use crate::replies::Ticket;
 use crate::records::MAX_STRING_BYTES;
+use crate::replies::Ticket;
 
 /// The most ids that a group has handed out and not yet seen used.
 const MAX_PENDING_MEMBERS: usize = 10_000;
