@@ -75,6 +75,10 @@ impl Survey {
         self.segments.iter().filter_map(|segment| Some(segment.rewritten?.through)).fold(start, Position::max)
     }
 
+    pub(super) fn end(&self) -> Position {
+        self.segments.last().map_or(Position(0), |segment| segment.extent.end)
+    }
+
     /// The ledgers that are not wholly clean, as far as they are stable and old enough.
     pub(super) fn dirty(&self) -> Range<usize> {
         let (clean, rewritable) = (self.clean(), &self.segments[..self.rewritable]);

@@ -48,7 +48,8 @@ impl<'a> Round<'a> {
         self.dirty.end = through;
 
         let horizon = after(survey.now_ms, survey.compaction.delete_retention);
-        let mut sieve = Sieve::new(&keys, Bounds { clean, through, now_ms: survey.now_ms, horizon });
+        let mut sieve =
+            Sieve::new(&keys, Bounds { clean, through, end: offset(survey.end()), now_ms: survey.now_ms, horizon });
         let rewritable = &survey.segments[..survey.rewritable];
         let (count, mut swaps) = (rewritable.partition_point(|segment| offset(segment.first) < through), 0);
         for run in survey.runs(count) {
@@ -70,7 +71,8 @@ impl<'a> Round<'a> {
     /// Joins small ledgers, and takes no record out of them. So they need be neither stable nor old.
     pub(super) async fn merge(mut self) -> Result<usize, CleanError> {
         let (survey, keys) = (self.survey, KeyMap::new(0, 0));
-        let mut sieve = Sieve::new(&keys, Bounds { clean: 0, through: 0, now_ms: survey.now_ms, horizon: i64::MAX });
+        let mut sieve =
+            Sieve::new(&keys, Bounds { clean: 0, through: 0, end: 0, now_ms: survey.now_ms, horizon: i64::MAX });
         let mut swaps = 0;
         for run in survey.runs(survey.rewritable).into_iter().filter(|run| survey.is_worth_merging(run)) {
             let inputs = &survey.segments[run];

@@ -23,6 +23,8 @@ pub(super) struct Bounds {
     pub(super) clean: i64,
     /// and what lies from here on is left for a later one.
     pub(super) through: i64,
+    /// The log's last batch ends here.
+    pub(super) end: i64,
     pub(super) now_ms: i64,
     /// For the tombstones and markers that have none.
     pub(super) horizon: i64,
@@ -60,7 +62,7 @@ impl<'a> Sieve<'a> {
     }
 
     pub(super) async fn judge(&mut self, batch: &Batch, aborted: bool, pace: &mut Pace) -> Result<Fate, BatchError> {
-        let Bounds { clean, through, now_ms, horizon } = self.bounds;
+        let Bounds { clean, through, end, now_ms, horizon } = self.bounds;
         if aborted || batch.record_count() == 0 {
             return Ok(Fate::Goes);
         }
@@ -72,6 +74,10 @@ impl<'a> Sieve<'a> {
         // producer's doing, and counts for nothing.
         let given = batch.delete_horizon().filter(|_| batch.next_offset() <= clean);
         let expired = given.is_some_and(|horizon| horizon <= now_ms);
+        if expired && batch.next_offset() == end {
+            // It stays, as in Kafka. The log would end in an emptied batch, which kafka-go takes for offset 0.
+            return Ok(Fate::Stays { due: None });
+        }
         let (records, mut keep, mut transient) = (batch.records()?, Vec::new(), false);
         for record in records.iter() {
             let record = record?;

@@ -18,12 +18,13 @@ fn nothing_deleted_or_aborted_comes_back_wherever_a_round_is_cut_short() {
             stage.end(7, Abort).await;
             stage.end(8, Commit).await;
             stage.write("a").await;
+            stage.write("d=1").await;
             let finished = within(after_ms, &mut Box::pin(stage.clean())).await.is_some();
             stage.take_over().await;
             stage.stored().await;
             stage.committed().await;
             stage.clean().await;
-            assert_eq!(stage.contents().await, "1:b=1", "after {after_ms} ms");
+            assert_eq!(stage.contents().await, "1:b=1 8:d=1", "after {after_ms} ms");
             !finished
         })
     };

@@ -52,6 +52,8 @@ async fn run(seed: u64, mut random: Rng) {
     for producer in 0..PRODUCERS {
         stage.end(producer, Outcome::Commit).await;
     }
+    // The last batch would keep its tombstones, or be a marker that stays.
+    stage.write("last=1").await;
     stage.roll().await;
     stage.allowance.key_map_bytes += 500;
     // For the minimum lag, then for tombstones, and then for the markers that those kept.

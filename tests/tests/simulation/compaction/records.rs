@@ -40,17 +40,31 @@ fn a_tombstone_stays_until_its_horizon_and_then_goes_unprompted() {
         let mut stage = Stage::new(1, ledger_per_batch(EAGER)).await;
         stage.write("a=1 b=1").await;
         stage.write("a").await;
+        stage.write("c=1").await;
         // The horizon counts from the round, not from the write.
         stage.now_ms += 10 * HORIZON_MS;
         stage.clean().await;
         stage.take_over().await;
         stage.now_ms += HORIZON_MS - 1;
-        assert_eq!((stage.partition.need(stage.now_ms), &*stage.contents().await), (None, "1:b=1 2:a"));
+        assert_eq!((stage.partition.need(stage.now_ms), &*stage.contents().await), (None, "1:b=1 2:a 3:c=1"));
 
         stage.now_ms += 1;
         assert_eq!((stage.partition.need(stage.now_ms), stage.clean().await), (Some(Need::Expired), 1));
-        assert_eq!(stage.contents().await, "1:b=1");
+        assert_eq!(stage.contents().await, "1:b=1 3:c=1");
         assert_eq!(stage.partition.need(i64::MAX), None);
+    });
+}
+
+#[test]
+fn the_last_batch_keeps_its_tombstones_until_another_follows_it() {
+    simulate(async {
+        let mut stage = Stage::new(1, ledger_per_batch(Compaction { delete_retention: Duration::ZERO, ..EAGER })).await;
+        stage.write("a=1").await;
+        for (write, expected) in [("b=1 a", "1:b=1 2:a"), ("c", "1:b=1 3:c")] {
+            stage.write(write).await;
+            stage.clean().await;
+            assert_eq!((stage.partition.need(i64::MAX), &*stage.contents().await), (None, expected));
+        }
     });
 }
 
@@ -74,6 +88,7 @@ fn one_batch_with_more_keys_than_the_map_holds_is_compacted_in_rounds() {
         stage.allowance.key_map_bytes = 200;
         let all = |value: &str| (0..30).map(|key| format!("key-{key}{value}")).collect::<Vec<_>>().join(" ");
         stage.write(&[all("=old"), all(""), "key-7=new".into()].join(" ")).await;
+        stage.write("z=1").await;
         stage.roll().await;
         let mut rounds = 0;
         while stage.round().await > 0 {
@@ -81,7 +96,7 @@ fn one_batch_with_more_keys_than_the_map_holds_is_compacted_in_rounds() {
             rounds += 1;
         }
         assert!(rounds > 5, "{rounds} rounds");
-        assert_eq!(stage.contents().await, "60:key-7=new");
+        assert_eq!(stage.contents().await, "60:key-7=new 61:z=1");
     });
 }
 

@@ -136,8 +136,10 @@ fn a_consumer_reaches_an_open_transaction_though_all_before_it_has_gone() {
         let mut stage = Stage::new(1, compacted(Compaction { delete_retention: Duration::ZERO, ..EAGER })).await;
         stage.write("a").await;
         stage.roll().await;
+        stage.write_in(7, "b=1").await;
+        stage.roll().await;
         stage.clean().await;
-        for _ in 0..9 {
+        for _ in 0..8 {
             stage.write_in(7, "b=1").await;
             stage.roll().await;
         }

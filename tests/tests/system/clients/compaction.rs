@@ -26,11 +26,12 @@ fn write(server: &Server, records: &[(&str, Option<&str>)]) {
 fn each_reads_a_compacted_log_once() {
     let flags = ["--set=offsets.topic.num.partitions=1", "--set=log.cleaner.backoff.ms=20"];
     let mut server = Server::standalone(&flags);
-    let settings = [("cleanup.policy", "compact"), ("max.compaction.lag.ms", "50"), ("delete.retention.ms", "0")];
+    let settings = [("max.compaction.lag.ms", "50"), ("delete.retention.ms", "0")];
     server.client().create_topic("t", 1, 1, &settings);
     write(&server, &[("a", Some("1")), ("b", Some("1")), ("c", None)]);
-    write(&server, &[("d", None), ("e", None)]);
-    wait_until("the tombstones to go", || {
+    server.client().produce("t", 0, &["no key", "none either"]);
+    set_topic_setting(&mut server.connect(), "t", "cleanup.policy", "compact");
+    wait_until("all but two records to go", || {
         let batches = server.client().fetch("t", 0, 0).unwrap_or_default();
         batches.iter().map(|batch| batch.record_count()).sum::<i32>() == 2
     });

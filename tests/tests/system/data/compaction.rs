@@ -72,11 +72,12 @@ fn compact_and_delete_does_both() {
     let settings = [("cleanup.policy", "compact,delete"), ("segment.ms", "50"), ("delete.retention.ms", "0")];
     server.client().create_topic("t", 1, 1, &settings);
     write(&server, "t", now_ms() - 2 * HOUR_MS, &[("a", Some("1")), ("a", Some("2")), ("b", None)]);
-    wait_until("the older value and the tombstone to go", || contents(&server, "t") == ["1 a=2"]);
+    write(&server, "t", now_ms() - 2 * HOUR_MS, &[("c", Some("1"))]);
+    wait_until("the older value and the tombstone to go", || contents(&server, "t") == ["1 a=2", "3 c=1"]);
 
     set_topic_setting(&mut server.connect(), "t", "retention.ms", "1h");
     let mut connection = server.connect();
-    wait_until("the latest to go too", || list_offset(&mut connection, "t", EARLIEST, 10).unwrap().0 == 3);
+    wait_until("the latest to go too", || list_offset(&mut connection, "t", EARLIEST, 10).unwrap().0 == 4);
 }
 
 #[test]
