@@ -33,7 +33,8 @@ pub struct Config {
     pub file_bytes: u64,
     pub file_entries: usize,
     pub index_cache_bytes: usize,
-    /// Requests that have left a socket and are not yet synced.
+    /// Requests that have left a socket and are not yet synced. Three groups keep a journal busy, and whatever else waits
+    /// is in its writer's memory anyway.
     pub queue_bytes: usize,
     /// Answers to reads that are being fetched or sent.
     pub read_bytes: usize,
@@ -67,7 +68,7 @@ impl Config {
             file_bytes: 128 << 20,
             file_entries: 250_000,
             index_cache_bytes: 16 << 20,
-            queue_bytes: 32 << 20,
+            queue_bytes: 12 << 20,
             read_bytes: 64 << 20,
             hang_limit: Duration::from_secs(60),
             lost_delay: Duration::from_mins(10),

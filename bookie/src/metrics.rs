@@ -41,6 +41,7 @@ metrics! {
     COPIED_BYTES: IntCounter =
         register_int_counter!("copied_bytes_total", "Bytes written again, by collection or to another device.");
     COLLECTED_FILES: IntCounter = register_int_counter!("collected_files_total", "Entry logs removed by collection.");
+    INTERLEAVED_FILES: IntGauge = register_int_gauge!("interleaved_files", "Entry logs that wait to be sorted by ledger.");
     READ_BYTES: IntCounter = register_int_counter!("read_bytes_total", "Bytes of entries served.");
     READ_SECONDS: Histogram = register_histogram!("read_seconds", "Time to find and fetch one read.", latencies());
     DAMAGED_READS: IntCounter = register_int_counter!("damaged_reads_total", "Reads refused as damaged.");

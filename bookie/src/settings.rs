@@ -38,6 +38,7 @@ impl Config {
             scrub_period: values.duration("localScrubPeriod"),
             ..Self::new(listen, data_dir)
         };
+        config.queue_bytes *= config.journal_directories.len();
         if let Some(limit) = memory_limit {
             let sixteenth = (limit / 16) as usize;
             config.index_cache_bytes = sixteenth;

@@ -147,7 +147,16 @@ impl Directory {
 
     /// A file that is gone already is no error.
     pub(crate) fn remove(&self, name: &str) -> Result<(), DiskError> {
-        self.change("remove", name, |disk| match disk.remove(&self.path.join(name)) {
+        self.unlink(name, |disk, path| disk.remove(path))
+    }
+
+    /// As [`Self::remove`], for a large file that nobody needs to read any more. It is slow.
+    pub(crate) fn discard(&self, name: &str) -> Result<(), DiskError> {
+        self.unlink(name, |disk, path| disk.discard(path))
+    }
+
+    fn unlink(&self, name: &str, how: fn(&dyn Disk, &Path) -> io::Result<()>) -> Result<(), DiskError> {
+        self.change("remove", name, |disk| match how(disk, &self.path.join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             outcome => outcome,
         })?;

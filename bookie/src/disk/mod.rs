@@ -24,6 +24,8 @@ pub(crate) use worker::{Worker, offload};
 
 /// What direct I/O aligns to: in memory, in the file and in length.
 pub const BLOCK_BYTES: usize = 4096;
+/// The most offloaded jobs that run at once.
+pub(crate) const OFFLOAD_THREADS: usize = 18;
 
 pub type SharedDisk = Arc<dyn Disk>;
 
@@ -50,7 +52,13 @@ pub trait Disk: Send + Sync + 'static {
     /// Atomic, and durable once the directory of `to` is synced. May fail with [`io::ErrorKind::CrossesDevices`].
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
 
+    /// Whoever has the file open can still read it.
     fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// Removes a large file without holding up its device. Whoever has it open may find it cut short.
+    fn discard(&self, path: &Path) -> io::Result<()> {
+        self.remove(path)
+    }
 
     /// It must be empty.
     fn remove_directory(&self, directory: &Path) -> io::Result<()>;
@@ -96,6 +104,8 @@ pub enum Mode {
 pub enum Caching {
     /// Through the page cache, with no read-ahead.
     Cached,
+    /// Through the page cache, reading well ahead. Only for a file that will not be written again.
+    Sequential,
     /// Past the page cache where the filesystem allows. Everything must be aligned to [`BLOCK_BYTES`].
     Direct,
 }

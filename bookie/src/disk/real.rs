@@ -2,15 +2,24 @@
 
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
+use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
+use tokio::runtime::{Builder, Handle, Runtime};
 
-use super::{BLOCK_BYTES, Caching, Disk, File, Lock, Mode, Volume};
+use super::{BLOCK_BYTES, Caching, Disk, File, Lock, Mode, OFFLOAD_THREADS, Volume};
+
+/// How much of a discarded file is freed at once.
+const FREED_BYTES: u64 = 1 << 20;
+/// After each such step the device is left to others for this many times as long,
+const REST_RATIO: u32 = 4;
+/// but no longer than this, since a stop waits for the whole file.
+const MAX_REST: Duration = Duration::from_millis(15);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RealDisk;
@@ -57,7 +66,7 @@ impl Disk for RealDisk {
             SAID.call_once(|| tracing::info!(?path, "this filesystem has no direct I/O, so writes are buffered"));
         }
         // Reading ahead in a journal file would cache blocks that are about to be written past the cache.
-        page_cache::no_read_ahead(&file)?;
+        page_cache::read_ahead(&file, caching == Caching::Sequential)?;
         Ok(Box::new(RealFile(file)))
     }
 
@@ -69,17 +78,51 @@ impl Disk for RealDisk {
         fs::remove_file(path)
     }
 
+    /// Freeing a large file in one go holds up every sync on its device, above all where freed blocks are trimmed.
+    /// So it is kept open, and cut down step by step.
+    #[expect(clippy::disallowed_methods, reason = "the simulator has a disk of its own")]
+    fn discard(&self, path: &Path) -> io::Result<()> {
+        let file = fs::File::options().write(true).open(path);
+        fs::remove_file(path)?;
+        let (Ok(file), Some(directory)) = (file, path.parent()) else { return Ok(()) };
+        let found = file.metadata()?;
+        // Another link may be somebody's backup.
+        if found.len() > FREED_BYTES && found.nlink() == 0 {
+            // A crash must not bring the name back with only a part of the contents.
+            self.sync_directory(directory)?;
+            for left in (0..found.len().div_ceil(FREED_BYTES)).rev() {
+                let began = Instant::now();
+                // Closing the file frees the rest.
+                if file.set_len(left * FREED_BYTES).is_err() {
+                    break;
+                }
+                thread::sleep(MAX_REST.min(REST_RATIO * began.elapsed()));
+            }
+        }
+        Ok(())
+    }
+
     fn remove_directory(&self, directory: &Path) -> io::Result<()> {
         fs::remove_dir(directory)
     }
 
     fn dedicate(&self, name: &str, task: BoxFuture<'static, ()>) -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let runtime = Builder::new_current_thread().enable_time().build()?;
         thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(task)).map(drop)
     }
 
     fn offload(&self, job: Box<dyn FnOnce() + Send>) {
-        tokio::task::spawn_blocking(job);
+        // Left to itself, a busy runtime starts several times as many threads as there are jobs at once, and each keeps
+        // megabytes of the allocator's pages. Its own pool cannot be capped, since a hung lookup of a name takes a thread.
+        static POOL: LazyLock<Runtime> = LazyLock::new(|| {
+            let mut pool = Builder::new_current_thread();
+            pool.max_blocking_threads(OFFLOAD_THREADS).thread_name("disk").build().expect("it has no drivers to fail")
+        });
+        let caller = Handle::current();
+        POOL.spawn_blocking(move || {
+            let _context = caller.enter();
+            job();
+        });
     }
 
     async fn pause(&self, _: &Path) {
@@ -148,8 +191,8 @@ mod page_cache {
         }
     }
 
-    pub(super) fn no_read_ahead(file: &fs::File) -> io::Result<()> {
-        Ok(fadvise(file, 0, None, Advice::Random)?)
+    pub(super) fn read_ahead(file: &fs::File, wanted: bool) -> io::Result<()> {
+        Ok(fadvise(file, 0, None, if wanted { Advice::Sequential } else { Advice::Random })?)
     }
 
     pub(super) fn evict(file: &fs::File) -> io::Result<()> {
@@ -166,7 +209,7 @@ mod page_cache {
         Ok(false)
     }
 
-    pub(super) fn no_read_ahead(_: &fs::File) -> io::Result<()> {
+    pub(super) fn read_ahead(_: &fs::File, _: bool) -> io::Result<()> {
         Ok(())
     }
 

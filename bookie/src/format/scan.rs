@@ -67,7 +67,8 @@ impl Scanner {
     }
 
     pub(crate) fn next(&mut self) -> Result<Option<Group>, ScanError> {
-        while self.offset < self.length {
+        // The file may have been cut short since it was opened.
+        while self.offset < self.length && !self.peek(BLOCK_BYTES)?.is_empty() {
             let header = GroupHeader::decode(self.peek(BLOCK_BYTES)?);
             match header.filter(|header| (header.salt, header.offset) == (self.salt, self.offset)) {
                 Some(header) => return self.group(header).map(Some),

@@ -118,6 +118,9 @@ impl Scrubber {
             metrics::SCRUBBED_BYTES.inc_by(bytes_read);
             sleep_until(started + Duration::from_secs_f64(bytes_read as f64 / speed)).await;
             directory.pause().await;
+            if file.strong_count() == 0 {
+                return Ok(());
+            }
             started = Instant::now();
         }
         let sifted = sieve.finish()?;

@@ -8,12 +8,12 @@ use daybook_ledger::{Entry, LedgerId};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use crate::disk::{SharedDisk, offload};
+use crate::disk::{OFFLOAD_THREADS, SharedDisk, offload};
 use crate::metrics;
 use crate::storage::{self, Shelf};
 
-/// Reads on the disks at once.
-const MAX_THREADS: u32 = 16;
+/// Reads on the disks at once, which leaves threads for the monitor and a rejoin.
+const MAX_THREADS: u32 = OFFLOAD_THREADS as u32 - 2;
 /// One connection may have this share of the memory, so a peer that stops reading leaves the others enough.
 const CONNECTION_SHARE: u32 = 4;
 /// What a read counts as at least, since it brings back an entry however little it asks for.

@@ -1,8 +1,9 @@
-//! Giving back the space of deleted ledgers and of padding.
+//! Giving back the space of deleted ledgers and of padding, and sorting what reads badly.
 //!
 //! A file with nothing live in it is unlinked at once. One that is mostly waste is rewritten, but only when it has lost
 //! nothing for a while, since deletions come in bursts and the rest may be about to die too. Above the
-//! warning threshold nothing waits, and any file with a dead entry is rewritten, the emptiest first.
+//! warning threshold nothing waits, and any file with a dead entry is rewritten, the emptiest first. One whose
+//! ledgers are finely interleaved is rewritten while the bookie is idle.
 //!
 //! Only adjacent files are merged, and the new file's name covers theirs. So a shelf stays in the order of its journal,
 //! and a restart can tell from names alone which files a crash has left over.
@@ -17,6 +18,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Shelf;
 use super::log_file::LogFile;
+use super::paged::Layout;
 use super::rewrite::{CopyError, rewrite, space_for, split};
 use crate::config::Config;
 use crate::directory::{Directory, FULL_RETRY};
@@ -44,6 +46,8 @@ pub(crate) struct Collector {
     random: fastrand::Rng,
     /// Of each file that the journal has released.
     tallies: BTreeMap<LogName, Tally>,
+    /// This shelf's part of the gauge.
+    reported_interleaved: i64,
 }
 
 /// What is live in a file.
@@ -54,6 +58,7 @@ struct Tally {
     entries: u64,
     ledgers: u64,
     has_dead: bool,
+    interleaved: bool,
     /// When it last lost anything.
     since: Instant,
     /// A directory failed while it was copied, so it stays until it is dead.
@@ -90,6 +95,7 @@ enum Chore {
     /// No ledger directory had room when it was sealed.
     Deliver,
     Split,
+    /// It is mostly waste, or finely interleaved.
     Compact {
         due: Instant,
     },
@@ -98,7 +104,8 @@ enum Chore {
 impl Collector {
     pub(crate) fn new(shelf: Arc<Shelf>, config: &Config, random: fastrand::Rng) -> Self {
         let (delay, file_entries) = (config.flush_interval, config.file_entries as u64);
-        Self { shelf, delay, file_entries, file_per_ledger: config.file_per_ledger, random, tallies: BTreeMap::new() }
+        let (file_per_ledger, tallies) = (config.file_per_ledger, BTreeMap::new());
+        Self { shelf, delay, file_entries, file_per_ledger, random, tallies, reported_interleaved: 0 }
     }
 
     /// Returns only if the bookie can no longer write.
@@ -115,8 +122,11 @@ impl Collector {
         if !dead.is_empty() {
             return self.replace(dead, Vec::new()).await;
         }
-        let files = self.shelf.files();
-        let next = files.iter().enumerate().filter_map(|(at, file)| Some((self.chore(file)?, at))).min();
+        let interleaved = self.tallies.values().filter(|tally| tally.interleaved).count() as i64;
+        metrics::INTERLEAVED_FILES.add(interleaved - std::mem::replace(&mut self.reported_interleaved, interleaved));
+        let (files, storage) = (self.shelf.files(), &self.shelf.storage);
+        let idle_at = storage.lull.idle_at(storage.directories.file_bytes());
+        let next = files.iter().enumerate().filter_map(|(at, file)| Some((self.chore(file, idle_at)?, at))).min();
         let inputs = match next {
             Some((Chore::Compact { due }, _)) if due > Instant::now() => {
                 drop(files);
@@ -156,7 +166,7 @@ impl Collector {
     }
 
     /// Nothing is begun that there is no room to finish.
-    fn chore(&self, file: &LogFile) -> Option<Chore> {
+    fn chore(&self, file: &LogFile, idle_at: Instant) -> Option<Chore> {
         let tally = self.tallies.get(&file.name).filter(|tally| !tally.pinned && !file.is_damaged())?;
         let (directories, home) = (&self.shelf.storage.directories, file.home());
         let pressed = home.directory.is_pressed() || directories.for_index(0)?.is_pressed();
@@ -171,8 +181,12 @@ impl Collector {
             Chore::Deliver
         } else if splits && !pressed {
             Chore::Split
+        } else if tally.is_wasteful() {
+            Chore::Compact { due: tally.since + self.delay }
+        } else if tally.interleaved && !pressed {
+            Chore::Compact { due: if tally.has_dead { idle_at.max(tally.since + self.delay) } else { idle_at } }
         } else {
-            tally.is_wasteful().then_some(Chore::Compact { due: tally.since + self.delay })?
+            return None;
         };
         self.has_room(tally.bytes, tally.entries, if chore == Chore::Split { tally.ledgers } else { 1 })
             .then_some(chore)
@@ -224,14 +238,14 @@ impl Collector {
 
     fn tally(&self, file: &LogFile) -> Count {
         let (span, since) = (file.name.span, Instant::now());
-        let listed = file.consult(&self.shelf.storage, |index| Ok((index.rows()?, index.has_dead()?)));
+        let listed = file.consult(&self.shelf.storage, |index| Ok((index.rows()?, index.layout()?)));
         self.shelf.with_catalog(|catalog| match listed {
-            Ok(((summary, mut rows), has_dead)) if !summary.partial || file.is_mended() => {
+            Ok(((summary, mut rows), Layout { has_dead, interleaved })) if !summary.partial || file.is_mended() => {
                 let listed = rows.len();
                 rows.retain(|row| catalog.is_live(row.ledger, span));
                 let (bytes, entries) = (rows.iter().map(|row| row.bytes).sum(), rows.iter().map(|row| row.count).sum());
                 let (length, ledgers, has_dead) = (summary.length, rows.len() as u64, has_dead || rows.len() < listed);
-                let tally = Tally { length, bytes, entries, ledgers, has_dead, since, pinned: false };
+                let tally = Tally { length, bytes, entries, ledgers, has_dead, interleaved, since, pinned: false };
                 if ledgers > 0 { Count::Live(tally) } else { Count::Dead }
             }
             // Nothing says what is in it, so it stays while any ledger could be.
@@ -288,7 +302,8 @@ impl Collector {
             self.tallies.remove(&file.name);
             let file = after_readers(file).await;
             file.home().directory.pause().await;
-            match file.remove() {
+            let hurry = self.shelf.storage.directories.all.iter().any(|directory| directory.is_pressed());
+            match file.remove(hurry) {
                 Ok(indexes) => touched.extend(indexes),
                 Err(error) => self.shelf.storage.outlive(error)?,
             }

@@ -73,7 +73,7 @@ async fn carry(
     pulse.busy(|| output.finish())?;
     file.move_to(target, || Ok::<_, DiskError>(()))?;
     source.pause().await;
-    // If a crash undoes this, the next start finds both and removes this one again.
+    // Readers may still have it open. If a crash undoes this, the next start finds both and removes this one again.
     Ok(pulse.busy(|| source.remove(&from))?)
 }
 

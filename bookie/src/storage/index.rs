@@ -8,7 +8,15 @@ use daybook_ledger::{EntryId, LedgerId, Position, Stamp};
 
 use super::fetch::Wanted;
 use super::losses::Run;
+use crate::disk::BLOCK_BYTES;
 use crate::format::group::Record;
+
+/// More than this between two entries is not just the padding of a group and the header of the next.
+const MAX_PADDING_BYTES: u64 = 2 * BLOCK_BYTES as u64;
+/// Pieces of this size read about as fast as a sorted file does.
+const AMPLE_PIECE_BYTES: u64 = 512 << 10;
+/// Sorting is worth a second write if it joins at least this many pieces into one.
+const MIN_JOINED_PIECES: usize = 3;
 
 /// One entry. Within a ledger, `end` and `stamp` never fall as `id` rises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +37,11 @@ impl Slot {
             Seek::Position(position) => self.end > position,
             Seek::Stamp(stamp) => self.stamp >= stamp,
         }
+    }
+
+    /// The offset of the byte that follows the entry.
+    pub(super) fn after(&self) -> u64 {
+        self.offset + u64::from(self.length)
     }
 
     /// What the entry takes up in a file.
@@ -164,6 +177,13 @@ impl MemoryIndex {
 
     pub(crate) fn runs(&self) -> impl Iterator<Item = Run> {
         self.ledgers.iter().flat_map(|(ledger, slots)| runs(*ledger, slots))
+    }
+
+    /// Whether the ledgers lie in so many small pieces that any one of them would read much faster if they were sorted.
+    pub(super) fn is_interleaved(&self) -> bool {
+        let adjoin = |before: &Slot, slot: &Slot| slot.offset.abs_diff(before.after()) <= MAX_PADDING_BYTES;
+        let pieces: usize = self.ledgers.values().map(|slots| slots.chunk_by(adjoin).count()).sum();
+        pieces >= MIN_JOINED_PIECES * self.ledgers.len() && self.live_bytes < AMPLE_PIECE_BYTES * pieces as u64
     }
 
     pub(crate) fn usage(&self) -> Usage {

@@ -281,9 +281,10 @@ impl LogFile {
     }
 
     /// Unlinks the log and its index, and returns the directory that is still to be synced.
-    pub(super) fn remove(self) -> Result<Option<Arc<Directory>>, DiskError> {
+    pub(super) fn remove(self, hurry: bool) -> Result<Option<Arc<Directory>>, DiskError> {
         let Home { directory, kind } = self.home();
-        directory.remove(&self.name.file(kind))?;
+        let name = self.name.file(kind);
+        if hurry { directory.remove(&name) } else { directory.discard(&name) }?;
         // A crash must not bring the log back alone, since only the index finds what lies behind a bad header.
         directory.sync()?;
         let Index::Paged(Some(indexes), _) = self.index.into_inner().unwrap() else { return Ok(None) };

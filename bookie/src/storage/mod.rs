@@ -10,6 +10,7 @@
 
 mod catalog;
 mod collect;
+mod crowd;
 mod deliver;
 mod entry_set;
 mod fetch;
@@ -17,6 +18,7 @@ mod index;
 mod inventory;
 mod log_file;
 mod losses;
+mod lull;
 mod paged;
 mod patchy;
 mod read;
@@ -38,12 +40,14 @@ use crate::format::{FileKind, LogName, Span};
 pub(crate) use catalog::Catalog;
 use catalog::Held;
 pub(crate) use collect::{Collector, is_mostly_waste};
+use crowd::Crowds;
 pub(crate) use deliver::deliver;
 pub(crate) use entry_set::EntrySet;
 pub(crate) use index::{MemoryIndex, Usage};
 pub(crate) use inventory::Inventory;
 pub(crate) use log_file::{Condition, LogFile};
 pub(crate) use losses::{Losses, Run};
+use lull::Lull;
 use paged::PageCache;
 pub(crate) use paged::{BadIndex, load_index};
 pub(crate) use read::read;
@@ -53,6 +57,8 @@ pub(crate) use sieve::{Ending, Sieve, Sifted};
 pub(crate) struct Storage {
     pub(crate) directories: Directories,
     pages: PageCache,
+    crowds: Crowds,
+    lull: Lull,
     losses_changed: watch::Sender<()>,
     rejoining: AtomicBool,
 }
@@ -62,6 +68,8 @@ impl Storage {
         Arc::new(Self {
             directories,
             pages: PageCache::new(cache_bytes),
+            crowds: Crowds::default(),
+            lull: Lull::default(),
             losses_changed: watch::Sender::new(()),
             rejoining: false.into(),
         })
@@ -189,6 +197,7 @@ impl Shelf {
         offset: u64,
         records: impl Iterator<Item = &'a Record> + Clone,
     ) -> Usage {
+        self.storage.lull.count(group::padded_length(records.clone().map(Record::encoded_length).sum()));
         // The index comes first, so that a reader can find whatever the catalog tells it of.
         let usage = file.append(group::place(offset, records.clone()));
         let Contents { catalog, deaths, losses, .. } = &mut *self.contents.lock().unwrap();

@@ -11,6 +11,7 @@ use bytes::{Buf, BufMut, Bytes};
 use daybook_ledger::{EntryId, LedgerId, Position, Stamp, checksum};
 use quick_cache::unsync::Cache;
 
+use super::crowd::Portion;
 use super::index::{self, Lookup, MemoryIndex, Query, Slot, search};
 use super::losses::Run;
 use crate::directory::Directory;
@@ -21,7 +22,7 @@ use crate::metrics;
 const MAGIC: u32 = u32::from_le_bytes(*b"DBKI");
 const CELL_BYTES: usize = 32;
 /// In the header, after the magic, the format, the rows and the summary.
-const HAS_DEAD_AT: usize = 25;
+const LAYOUT_AT: usize = 25;
 /// The last cell's worth of a page is its trailer.
 const PAGE_CELLS: u64 = (BLOCK_BYTES / CELL_BYTES - 1) as u64;
 
@@ -49,6 +50,15 @@ pub(super) struct Summary {
     pub(super) length: u64,
     /// The log is damaged, and the index lists only what is good in it.
     pub(super) partial: bool,
+}
+
+/// How a log's entries lie in it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Layout {
+    /// It holds deleted entries that the rows do not list.
+    pub(super) has_dead: bool,
+    /// See [`MemoryIndex::is_interleaved`].
+    pub(super) interleaved: bool,
 }
 
 /// One ledger's slots.
@@ -89,6 +99,7 @@ pub(super) fn encode(index: &MemoryIndex, salt: Salt, summary: Summary) -> Vec<u
         out.put_u64_le(summary.length);
         out.put_u8(summary.partial.into());
         out.put_u8(index.has_dead.into());
+        out.put_u8(index.is_interleaved().into());
     });
     let mut first_cell = 1 + rows;
     for (ledger, slots) in &index.ledgers {
@@ -209,12 +220,17 @@ impl<'a> PagedIndex<'a> {
     }
 
     pub(super) fn lookup(&mut self, query: &Query) -> Result<Lookup, BadIndex> {
-        let (rows, _) = self.header()?;
-        let index = search(rows, |index| Ok(self.row(index)?.ledger >= query.ledger))?;
-        match (index < rows).then(|| self.row(index)).transpose()? {
-            Some(row) if row.ledger == query.ledger => query.run(row.count, |index| self.slot(&row, index)),
-            _ => Ok(Lookup::Absent),
+        match self.row_of(query.ledger)? {
+            Some(row) => query.run(row.count, |index| self.slot(&row, index)),
+            None => Ok(Lookup::Absent),
         }
+    }
+
+    /// How much of the log is the ledger's, if the log is interleaved.
+    pub(super) fn scattered(&mut self, ledger: LedgerId) -> Result<Option<Portion>, BadIndex> {
+        let (_, Summary { length: file_bytes, .. }) = self.header()?;
+        let row = if self.layout()?.interleaved { self.row_of(ledger)? } else { None };
+        Ok(row.map(|row| Portion { bytes: row.bytes, file_bytes }))
     }
 
     pub(super) fn rows(&mut self) -> Result<(Summary, Vec<Row>), BadIndex> {
@@ -222,9 +238,9 @@ impl<'a> PagedIndex<'a> {
         Ok((summary, (0..rows).map(|index| self.row(index)).collect::<Result<_, _>>()?))
     }
 
-    /// Whether the log holds deleted entries that the rows do not list.
-    pub(super) fn has_dead(&mut self) -> Result<bool, BadIndex> {
-        Ok(self.cell(0)?[HAS_DEAD_AT] != 0)
+    pub(super) fn layout(&mut self) -> Result<Layout, BadIndex> {
+        let mut from = &self.cell(0)?[LAYOUT_AT..];
+        Ok(Layout { has_dead: from.get_u8() != 0, interleaved: from.get_u8() != 0 })
     }
 
     pub(super) fn slot(&mut self, row: &Row, index: u64) -> Result<Slot, BadIndex> {
@@ -247,6 +263,12 @@ impl<'a> PagedIndex<'a> {
 
     fn header(&mut self) -> Result<(u64, Summary), BadIndex> {
         decode_header(self.cell(0)?)
+    }
+
+    fn row_of(&mut self, ledger: LedgerId) -> Result<Option<Row>, BadIndex> {
+        let (rows, _) = self.header()?;
+        let index = search(rows, |index| Ok(self.row(index)?.ledger >= ledger))?;
+        Ok((index < rows).then(|| self.row(index)).transpose()?.filter(|row| row.ledger == ledger))
     }
 
     fn row(&mut self, index: u64) -> Result<Row, BadIndex> {

@@ -3,13 +3,14 @@
 //! The catalog says which files a ledger may be in, and their indexes are searched. Since a file may be damaged or a
 //! spare may have gaps, what the search finds is served only if it is provably the first match.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use daybook_ledger::protocol::{MAX_READ_BYTES, Read, Refusal, Seek};
 use daybook_ledger::{Entry, EntryId, LedgerId};
 
 use super::catalog::Held;
-use super::fetch::fetch;
+use super::crowd::Loaded;
+use super::fetch::{Whence, fetch};
 use super::index::{Lookup, Query, Slot};
 use super::log_file::LogFile;
 use super::{Shelf, Storage};
@@ -47,6 +48,7 @@ impl Reader<'_> {
         let max_bytes = (max_bytes as usize).min(MAX_READ_BYTES);
         let query = Query { ledger, from: Seek::Entry(first), until, max_bytes, max_entries: MAX_ENTRIES };
         let entries = self.gather(file, query);
+        self.storage.lull.count(entries.iter().map(Entry::encoded_length).sum());
         let start = entries.first().ok_or(Refusal::Damaged)?.header.start;
         let is_first_match = match from {
             Seek::Entry(id) | Seek::Note(id) => first == id,
@@ -89,13 +91,36 @@ impl Reader<'_> {
             query.from = Seek::Entry(next);
             query.max_entries -= slots.len();
             query.max_bytes = query.max_bytes.saturating_sub(slots.iter().map(|slot| slot.length as usize).sum());
+            let range = slots[0].offset..slots[slots.len() - 1].after();
             let wanted: Vec<_> = slots.into_iter().map(|slot| (self.ledger, slot)).collect();
-            let damaged = fetch(&self.files[file], &wanted, &mut entries).is_err();
+            if let Some(loaded) = self.join_crowd(file) {
+                // A crowd's readers take turns. They wait for no disk, so together they would only starve the journal.
+                let mut turn = loaded.lock().unwrap();
+                turn.cover(&self.files[file], range.clone());
+                let _ = fetch(&self.files[file], Whence::PageCache, &wanted, &mut entries);
+                drop(turn);
+                // Meanwhile one of them keeps the disk a file ahead.
+                if next < query.until
+                    && let Some(ahead) = self.join_crowd(file + 1)
+                    && let Ok(mut ahead) = ahead.try_lock()
+                {
+                    ahead.cover(&self.files[file + 1], range);
+                }
+                // One that went on would load file after file, long before the others want them.
+                break;
+            }
+            let damaged = fetch(&self.files[file], Whence::Disk, &wanted, &mut entries).is_err();
             if damaged || next >= query.until || query.max_entries == 0 || query.max_bytes == 0 {
                 break;
             }
         }
         entries
+    }
+
+    fn join_crowd(&self, at: usize) -> Option<Arc<Mutex<Loaded>>> {
+        let file = self.files.get(at).filter(|file| file.is_released())?;
+        let portion = file.consult(self.storage, |index| index.scattered(self.ledger)).ok()??;
+        self.storage.crowds.join(file.name, self.files[..at].last().map(|before| before.name), self.ledger, portion)
     }
 
     /// The lowest entry that reaches what is sought, and its file.

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use super::fetch::{Wanted, fetch};
+use super::crowd::{Loaded, Portion};
+use super::fetch::{Wanted, Whence, fetch};
 use super::index::MemoryIndex;
 use super::log_file::{Damaged, Home, LogFile};
 use super::paged::{self, Summary};
@@ -51,7 +52,8 @@ pub(super) fn space_for(bytes: u64, entries: u64, files: u64) -> (u64, u64) {
 pub(super) async fn rewrite(shelf: &Shelf, inputs: &[Arc<LogFile>], salt: Salt) -> Result<Arc<LogFile>, CopyError> {
     let (first, last) = (inputs[0].name, inputs[inputs.len() - 1].name);
     let name = LogName { span: first.span.join(last.span), salt, ..first };
-    write(&shelf.storage, name, inputs, &mut gather(shelf, inputs)?).await
+    let (inputs, mut live) = gather(shelf, inputs)?;
+    write(&shelf.storage, name, &inputs, &mut live).await
 }
 
 /// Adds a durable file for each live ledger to `parts`, in order. Until `input` is gone, a restart removes them instead.
@@ -61,32 +63,51 @@ pub(super) async fn split(
     random: &mut fastrand::Rng,
     parts: &mut Vec<Arc<LogFile>>,
 ) -> Result<(), CopyError> {
-    let inputs = std::slice::from_ref(input);
-    for live in gather(shelf, inputs)?.chunk_by_mut(|(_, (a, _)), (_, (b, _))| a == b) {
+    let (inputs, mut live) = gather(shelf, std::slice::from_ref(input))?;
+    for live in live.chunk_by_mut(|(_, (a, _)), (_, (b, _))| a == b) {
         let (_, (ledger, _)) = live[0];
         let name = LogName { ledger: Some(ledger), salt: Salt(random.u64(..)), ..input.name };
-        parts.push(write(&shelf.storage, name, inputs, live).await?);
+        parts.push(write(&shelf.storage, name, &inputs, live).await?);
     }
     Ok(())
 }
 
-/// The live entries in order, each with the number of its input.
-fn gather(shelf: &Shelf, inputs: &[Arc<LogFile>]) -> Result<Vec<(usize, Wanted)>, Damaged> {
-    let mut live = Vec::new();
-    for (number, input) in inputs.iter().enumerate() {
-        live.extend(live_slots(shelf, input)?.into_iter().map(|wanted| (number, wanted)));
+/// A file to be copied from.
+type Input<'a> = (&'a LogFile, Whence);
+/// An entry, and the number of its input.
+type Live = (usize, Wanted);
+
+/// The inputs, ready to be read, and their live entries in order.
+fn gather<'a>(shelf: &Shelf, files: &'a [Arc<LogFile>]) -> Result<(Vec<Input<'a>>, Vec<Live>), Damaged> {
+    let (mut inputs, mut live) = (Vec::new(), Vec::new());
+    for (number, file) in files.iter().enumerate() {
+        let slots = live_slots(shelf, file)?;
+        inputs.push((&**file, prepare(shelf, file, &slots)?));
+        live.extend(slots.into_iter().map(|wanted| (number, wanted)));
     }
     live.sort_unstable_by_key(|(_, (ledger, slot))| (*ledger, slot.id));
     // An entry is in two files if it was mended, and its first copy then turned out to be readable.
     live.dedup_by_key(|(_, (ledger, slot))| (*ledger, slot.id));
-    Ok(live)
+    Ok((inputs, live))
+}
+
+/// Each window takes small pieces from all over an interleaved file, so that is read once beforehand.
+fn prepare(shelf: &Shelf, file: &LogFile, live: &[Wanted]) -> Result<Whence, Damaged> {
+    let bytes = live.iter().map(|(_, slot)| slot.record_bytes()).sum();
+    let file_bytes = live.iter().map(|(_, slot)| slot.after()).max().unwrap_or(0);
+    let interleaved = file.consult(&shelf.storage, |index| index.layout())?.interleaved;
+    if !(interleaved && Portion { bytes, file_bytes }.is_worth_loading()) {
+        return Ok(Whence::Disk);
+    }
+    Loaded::default().cover(file, 0..file_bytes);
+    Ok(Whence::PageCache)
 }
 
 async fn write(
     storage: &Storage,
     name: LogName,
-    inputs: &[Arc<LogFile>],
-    live: &mut [(usize, Wanted)],
+    inputs: &[Input<'_>],
+    live: &mut [Live],
 ) -> Result<Arc<LogFile>, CopyError> {
     let directory = storage.directories.for_log(None, name.span.last.0).ok_or_else(|| all_failed(name))?;
     directory.pause().await;
@@ -121,12 +142,7 @@ fn live_slots(shelf: &Shelf, file: &LogFile) -> Result<Vec<Wanted>, Damaged> {
     if summary.partial && !file.is_mended() { Err(file.report("some of its records are lost")) } else { Ok(slots) }
 }
 
-/// `live` pairs each entry with the number of its input.
-async fn fill(
-    output: &mut Output,
-    inputs: &[Arc<LogFile>],
-    mut live: &mut [(usize, Wanted)],
-) -> Result<MemoryIndex, CopyError> {
+async fn fill(output: &mut Output, inputs: &[Input<'_>], mut live: &mut [Live]) -> Result<MemoryIndex, CopyError> {
     let mut index = MemoryIndex::default();
     while !live.is_empty() {
         output.directory().pause().await;
@@ -143,7 +159,8 @@ async fn fill(
         let mut entries = Vec::with_capacity(window.len());
         for part in window.chunk_by(|a, b| a.0 == b.0) {
             let wanted: Vec<_> = part.iter().map(|(_, wanted)| *wanted).collect();
-            fetch(&inputs[part[0].0], &wanted, &mut entries)?;
+            let (file, whence) = inputs[part[0].0];
+            fetch(file, whence, &wanted, &mut entries)?;
         }
         entries.sort_unstable_by_key(|entry| (entry.header.ledger, entry.header.id));
         let records: Vec<_> = entries.into_iter().map(Record::Entry).collect();

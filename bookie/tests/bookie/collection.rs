@@ -1,9 +1,12 @@
 //! Space comes back, and nothing else goes with it.
 
+use std::time::Duration;
+
 use daybook_ledger::protocol::{Refusal, Seek};
 use daybook_ledger::{EntryId, LedgerId};
+use tokio::time::sleep;
 
-use crate::peer::{entry, fenced};
+use crate::peer::{Peer, entry, fenced};
 use crate::rig::{FILE_BYTES, INDEX, JOURNAL, LEDGERS, Rig, collect, settle};
 
 const KEPT: LedgerId = LedgerId(1000);
@@ -162,6 +165,29 @@ async fn a_journal_on_its_own_device_is_copied_out_unless_it_is_damaged() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn entries_stay_readable_when_a_delivery_or_a_rewrite_overtakes_the_scrub() {
+    for seed in 0..20 {
+        let mut rig = Rig::new(seed);
+        rig.disk.mount(JOURNAL);
+        (rig.config.file_bytes, rig.config.scrub_period) = (1 << 20, Duration::from_millis(1));
+        rig.config.flush_interval = Duration::from_millis(10);
+        let mut peer = rig.start().await;
+        let dying = rig.open_ledger(rig.id()).await;
+        for id in 0..40 {
+            peer.interleave(&[KEPT], id..id + 1, 10_000).await;
+            peer.interleave(&[dying.id], id..id + 1, 100_000).await;
+            sleep(Duration::from_millis(seed)).await;
+            peer.check(KEPT, 0..id + 1, 10_000).await;
+        }
+        rig.delete(&dying).await;
+        for _ in 0..20 {
+            sleep(Duration::from_millis(10)).await;
+            peer.check(KEPT, 0..40, 10_000).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_a_file_for_each_ledger_a_deletion_frees_all_its_space_without_copying() {
     let mut rig = Rig::new(1);
     rig.config.file_per_ledger = true;
@@ -222,4 +248,66 @@ async fn a_restart_that_finds_a_file_and_its_rewrite_keeps_the_rewrite() {
             }
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn finely_interleaved_files_are_sorted_once_and_only_when_the_bookie_is_idle() {
+    let mut rig = Rig::new(1);
+    rig.config.file_bytes = 1 << 20;
+    let mut peer = rig.start().await;
+    let ledgers: Vec<_> = (1000..1010).map(LedgerId).collect();
+    peer.interleave(&ledgers, 0..50, 5000).await;
+    let unsorted = rig.files("log");
+    for _ in 0..20 {
+        assert!(reads_for(&rig, &mut peer, KEPT).await >= 40);
+        sleep(Duration::from_secs(1)).await;
+    }
+    assert!(unsorted.iter().all(|file| rig.files("log").contains(file)));
+
+    collect(&rig).await;
+    assert!(reads_for(&rig, &mut peer, KEPT).await <= 4);
+    let settled = rig.disk.counts().operations;
+    collect(&rig).await;
+    assert_eq!(rig.disk.counts().operations, settled);
+    let mut peer = rig.reboot().await;
+    for ledger in ledgers {
+        peer.check(ledger, 0..50, 5000).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_interleaved_file_is_loaded_whole_for_a_crowd_of_readers_but_not_for_one() {
+    let mut rig = Rig::new(1);
+    rig.config.file_bytes = 1 << 20;
+    let mut peer = rig.start().await;
+    let ledgers: Vec<_> = (1000..1020).map(LedgerId).collect();
+    peer.interleave(&ledgers, 0..40, 5000).await;
+    let before = rig.disk.counts().bytes_read;
+    peer.check(KEPT, 0..40, 5000).await;
+    assert!(rig.disk.counts().bytes_read - before < rig.config.file_bytes / 2);
+
+    for &ledger in &ledgers {
+        peer.check(ledger, 0..40, 5000).await;
+    }
+    // The simulated disk has no page cache, so it counts both the loading and the reads.
+    let (read, sealed) = (rig.disk.counts().bytes_read - before, rig.bytes_under(LEDGERS) as u64);
+    assert!((2 * sealed..3 * sealed).contains(&read), "{read} bytes were read of {sealed}");
+}
+
+/// How often the disk is read for the first 40 entries.
+async fn reads_for(rig: &Rig, peer: &mut Peer, ledger: LedgerId) -> u64 {
+    let before = rig.disk.counts().reads;
+    peer.check(ledger, 0..40, 5000).await;
+    rig.disk.counts().reads - before
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_whose_ledgers_lie_in_long_runs_is_written_only_once() {
+    let mut rig = Rig::new(1);
+    rig.config.file_bytes = 4 << 20;
+    let mut peer = rig.start().await;
+    peer.interleave(&[KEPT, OTHER], 0..4, 600_000).await;
+    let file = rig.locate(&entry(KEPT, 0, 600_000).payload.joined()).0;
+    collect(&rig).await;
+    assert_eq!(rig.files("log")[0].file_stem(), file.file_stem());
 }

@@ -129,6 +129,20 @@ async fn a_directory_is_locked_while_its_bookie_runs() {
     node.try_start().await.unwrap().stop().await;
 }
 
+#[test]
+fn discarding_a_large_file_spares_another_link_to_it() {
+    let (data, contents) = (TempDir::new().unwrap(), vec![7; 3 << 20]);
+    let (file, link) = (data.path().join("file"), data.path().join("link"));
+    fs::write(&file, &contents).unwrap();
+    fs::hard_link(&file, &link).unwrap();
+    RealDisk.discard(&file).unwrap();
+    assert!(!file.exists() && fs::read(&link).unwrap() == contents);
+
+    let open = fs::File::open(&link).unwrap();
+    RealDisk.discard(&link).unwrap();
+    assert_eq!((link.exists(), open.metadata().unwrap().len()), (false, 0));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_filesystem_without_direct_io_is_used_buffered() {

@@ -132,6 +132,14 @@ impl Disk for Boot {
         machine.names.change(node, Some(path), None)
     }
 
+    fn discard(&self, path: &Path) -> io::Result<()> {
+        let inode = self.machine()?.inode(path)?;
+        self.remove(path)?;
+        path.parent().map_or(Ok(()), |directory| self.sync_directory(directory))?;
+        self.machine()?.inodes.remove(&inode);
+        Ok(())
+    }
+
     fn remove_directory(&self, directory: &Path) -> io::Result<()> {
         if self.list(directory)?.is_empty() {
             self.remove(directory)
@@ -184,7 +192,7 @@ struct Open {
 impl Open {
     fn check_alignment(&self, bytes: &[u8], offset: u64) {
         let aligned = (bytes.as_ptr().addr() | bytes.len() | offset as usize).is_multiple_of(BLOCK_BYTES);
-        assert!(aligned || self.caching == Caching::Cached, "unaligned direct I/O on {}", self.path.display());
+        assert!(aligned || self.caching != Caching::Direct, "unaligned direct I/O on {}", self.path.display());
     }
 }
 
