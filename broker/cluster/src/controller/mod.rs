@@ -1,9 +1,10 @@
 //! The one broker that gives partitions their owners, and sweeps up after deleted topics.
 //!
 //! - Every write is guarded by the term, so a controller that has been replaced changes nothing, whatever it believes.
-//! - It keeps no state of its own. Each step is worked out from the view, so a successor simply carries on.
+//! - It stores nothing of its own. Each step can be worked out from the view, so a successor simply carries on.
 
 mod assign;
+mod plan;
 mod spread;
 mod sweep;
 

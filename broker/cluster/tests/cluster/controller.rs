@@ -20,6 +20,27 @@ async fn a_new_broker_gets_its_share_and_only_what_moves_gets_a_new_epoch() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn topics_that_come_one_at_a_time_move_no_others_and_those_that_go_leave_the_rest_even() {
+    let world = World::new();
+    let nodes: [_; 3] = world.brokers().await;
+    let mut topics = Vec::new();
+    for (name, partitions) in [1, 1, 4, 2, 1, 5, 1, 3].repeat(3).into_iter().enumerate() {
+        topics.push(nodes[0].create(&name.to_string(), partitions).await);
+    }
+    sleep(AT_ONCE).await;
+    assert!(topics.iter().flat_map(|topic| nodes[0].epochs(topic)).all(|epoch| epoch == Epoch(0)));
+
+    let mut random = fastrand::Rng::with_seed(1);
+    while !topics.is_empty() {
+        let loads = nodes.each_ref().map(|node| topics.iter().map(|topic| node.owns(topic)).sum::<usize>());
+        assert!(loads.iter().max().unwrap() - loads.iter().min().unwrap() <= 1, "{loads:?}");
+        let topic = topics.swap_remove(random.usize(..topics.len()));
+        nodes[0].cluster.delete_topic(&topic.name, topic.id).await.unwrap();
+        sleep(AT_ONCE).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_dead_broker_is_replaced_at_once_and_so_is_a_dead_controller() {
     let world = World::new();
     let [controller, b, c, d] = world.brokers().await;

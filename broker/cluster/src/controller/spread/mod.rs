@@ -19,13 +19,13 @@ struct Share {
     has_surplus: Vec<bool>,
 }
 
-/// The broker that each partition of each topic should have, given the one that it has now, if any.
+/// The broker that each partition of each topic should have, given the one that it has now, if any. `loads` is how many
+/// each broker has of other topics.
 ///
-/// No broker gets two partitions more than another, within any topic or overall. A spread that is already so is left
-/// as it is. Time grows with the partitions, plus topics times brokers.
-pub(super) fn spread(brokers: usize, topics: &[Vec<Option<usize>>]) -> Vec<Vec<usize>> {
-    let mut shares: Vec<_> = topics.iter().map(|owners| Share::new(brokers, owners)).collect();
-    let mut loads = vec![0; brokers];
+/// No broker gets two partitions more than another within any topic, nor overall if `loads` are equal. A spread that is
+/// already so is left as it is. Time grows with the partitions, plus topics times brokers.
+pub(super) fn spread(mut loads: Vec<usize>, topics: &[Vec<Option<usize>>]) -> Vec<Vec<usize>> {
+    let mut shares: Vec<_> = topics.iter().map(|owners| Share::new(loads.len(), owners)).collect();
 
     // Extras go first where they save a move, and the rest wherever there are fewest. A topic with no choice in the
     // matter goes before one that can make up for it.

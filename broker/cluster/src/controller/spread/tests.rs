@@ -1,10 +1,12 @@
 use fastrand::Rng;
 
-use super::spread;
-
 type Owners = Vec<Vec<Option<usize>>>;
 
 const SEEDS: u64 = 500;
+
+fn spread(brokers: usize, topics: &[Vec<Option<usize>>]) -> Vec<Vec<usize>> {
+    super::spread(vec![0; brokers], topics)
+}
 
 fn is_even(brokers: usize, topics: &[Vec<usize>]) -> bool {
     let even = |owners: &[usize]| {
