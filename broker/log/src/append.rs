@@ -93,7 +93,7 @@ impl Partition {
     }
 
     fn serving(&self) -> Result<Locked<'_, State>, Unwritable> {
-        Some(self.log.lock()).filter(|log| !log.has_ended()).ok_or(Unwritable::Ended)
+        Some(self.log.lock()).filter(Locked::is_serving).ok_or(Unwritable::Ended)
     }
 
     fn push(

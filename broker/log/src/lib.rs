@@ -36,4 +36,4 @@ pub use producers::ActiveProducer;
 pub use read::{Fetched, Isolation, ReadLimit};
 pub use tail::{Origin, TailCache};
 pub use transactions::{Guard, aborts_among};
-pub use watcher::Watcher;
+pub use watcher::{News, Watcher};

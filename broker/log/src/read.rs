@@ -162,7 +162,7 @@ impl Partition {
         watcher: Option<&Watcher>,
     ) -> Result<Cached, ReadError> {
         let mut log = self.log.lock();
-        if log.has_ended() {
+        if !log.is_serving() {
             return Err(ReadError::NotLeader);
         }
         let offsets = Offsets::of(&mut log);

@@ -132,6 +132,14 @@ impl Machine for State {
         note.encode(&producers)
     }
 
+    fn trimmed(&mut self) {
+        self.watchers.wake();
+    }
+
+    fn closing(&mut self) {
+        self.watchers.wake();
+    }
+
     fn end(&mut self) {
         self.uncommitted.clear();
         self.watchers.wake();

@@ -1,10 +1,11 @@
 //! The latest batches of every partition, in one bounded cache from which the oldest leave first.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use daybook_wire::Batch;
+use foldhash::HashMap;
 
 use crate::metrics;
 use crate::read::ReadLimit;
@@ -59,7 +60,7 @@ struct Tails {
 
 impl TailCache {
     pub fn new(capacity: usize) -> Self {
-        let tails = Tails { capacity, bytes: 0, tails: HashMap::new(), order: VecDeque::new(), last_id: 0 };
+        let tails = Tails { capacity, bytes: 0, tails: HashMap::default(), order: VecDeque::new(), last_id: 0 };
         Self(Arc::new(Mutex::new(tails)))
     }
 

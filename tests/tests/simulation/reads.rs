@@ -1,11 +1,8 @@
 //! Reading by offset, time and epoch.
 
-use std::sync::Arc;
-
 use daybook_ledger::ClientConfig;
-use daybook_log::{Isolation, Origin, ReadLimit, Watcher};
+use daybook_log::{Isolation, News, Origin, ReadError, ReadLimit};
 use daybook_wire::BatchBuilder;
-use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::rig::{Path, World, append, config, pass, simulate, values, within};
@@ -47,6 +44,34 @@ fn a_reader_of_old_batches_finds_the_next_ones_waiting_and_nothing_is_read_twice
         }
         assert_eq!(waits, 1);
         assert!(world.network.bytes("bookie-0", "a") < 3_100_000);
+    });
+}
+
+#[test]
+fn many_readers_of_old_batches_share_the_memory_for_reading_ahead() {
+    const MEMORY: usize = 2 << 20;
+    simulate(async {
+        let mut world = World::new(1, 1).await;
+        let broker = world.broker_with("a", ClientConfig { read_ahead_bytes: MEMORY, ..Default::default() }, 0).await;
+        let partition = world.give_to(&broker, config(1, 1)).await;
+        for _ in 0..400 {
+            append(&partition, &"x".repeat(20_000)).await.unwrap();
+        }
+        world.network.set("bookie-0", "a", Path::Slow(20));
+
+        let (mut readers, mut served): (Vec<i64>, _) = ((0..400).step_by(40).collect(), 0);
+        for round in 0..4 {
+            for next in &mut readers {
+                let asked = Instant::now();
+                let fetched =
+                    partition.read(*next, ReadLimit { max_bytes: 130_000, at_least_one: true }).await.unwrap();
+                assert_eq!((fetched.batches[0].base_offset(), Instant::now() > asked), (*next, round == 0));
+                *next += fetched.batches.len() as i64;
+                served += fetched.batches.iter().map(|batch| batch.size()).sum::<usize>();
+            }
+            pass(1000).await;
+            assert!(world.network.bytes("bookie-0", "a") < served + MEMORY);
+        }
     });
 }
 
@@ -96,9 +121,9 @@ fn a_watcher_is_woken_by_a_commit_and_by_the_end_but_not_by_an_append() {
     simulate(async {
         let mut world = World::new(1, 1).await;
         let partition = world.successor("a", config(1, 1)).await;
-        let notify = Arc::new(Notify::new());
-        let (watcher, limit) = (Watcher::notifying(notify.clone()), ReadLimit { max_bytes: 1000, at_least_one: true });
-        let woken = async || within(100, &mut Box::pin(notify.notified())).await.is_some();
+        let news = News::default();
+        let (watcher, limit) = (news.watcher(7), ReadLimit { max_bytes: 1000, at_least_one: true });
+        let woken = async || within(100, &mut Box::pin(news.arrived())).await.is_some() && news.take() == [7];
 
         assert_eq!(partition.read_tail(0, limit, Isolation::Uncommitted, Some(&watcher)).unwrap().unwrap().batches, []);
         world.network.set("a", "bookie-0", Path::Held);
@@ -113,5 +138,23 @@ fn a_watcher_is_woken_by_a_commit_and_by_the_end_but_not_by_an_append() {
         );
         drop(partition);
         assert!(woken().await);
+    });
+}
+
+#[test]
+fn a_reader_is_sent_away_as_soon_as_a_partition_begins_to_close() {
+    simulate(async {
+        let mut world = World::new(1, 1).await;
+        let partition = world.successor("a", config(1, 1)).await;
+        let news = News::default();
+        let (watcher, limit) = (news.watcher(7), ReadLimit { max_bytes: 1000, at_least_one: true });
+        let read = || partition.read_tail(0, limit, Isolation::Uncommitted, Some(&watcher));
+        read().unwrap();
+
+        world.network.set("a", "bookie-0", Path::Held);
+        let _appending = append(&partition, "record");
+        assert!(within(100, &mut Box::pin(partition.close())).await.is_none());
+        assert_eq!(news.take(), [7]);
+        assert!(matches!(read(), Err(ReadError::NotLeader)));
     });
 }

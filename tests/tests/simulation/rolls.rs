@@ -94,6 +94,23 @@ fn a_lost_quorum_moves_the_entries_in_flight_to_other_bookies() {
 }
 
 #[test]
+fn a_log_that_is_written_steadily_notices_a_lost_quorum_without_waiting_for_its_next_look() {
+    for writes in 20..30 {
+        simulate(async {
+            let mut world = World::new(1, 5).await;
+            let partition = world.successor("a", config(3, 2)).await;
+            for value in numbers(writes) {
+                append(&partition, &value).await.unwrap();
+                pass(100).await;
+            }
+            let ensemble = world.last_ledger().await.record.ensemble;
+            ensemble[..2].iter().for_each(|&member| world.kill(world.index_of(member)));
+            within(700, &mut append(&partition, "after")).await.unwrap().unwrap();
+        });
+    }
+}
+
+#[test]
 fn bookies_that_answer_but_do_not_sync_are_replaced() {
     simulate(async {
         let mut world = World::new(1, 4).await;

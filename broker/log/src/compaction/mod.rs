@@ -89,7 +89,7 @@ impl Partition {
     fn survey(&self, now_ms: i64) -> Option<Survey> {
         let mut log = self.log.lock();
         let config = log.machine().config;
-        let compaction = config.compaction.filter(|_| !log.has_ended())?;
+        let compaction = config.compaction.filter(|_| log.is_serving())?;
         let unstable = log.machine().transactions.first_unstable();
         Some(Survey {
             last_stable: unstable.map_or(log.committed(), |first| Position(first.cast_unsigned())),

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use bytes::{Buf, BufMut};
 use daybook_wire::{Batch, Marker};
+use foldhash::HashMap;
 
 pub(crate) use self::gaps::Gaps;
 use crate::error::AppendError;
@@ -69,8 +70,9 @@ pub(crate) struct Undo {
     before: Option<Producer>,
 }
 
+/// Every batch looks its producer up, and a tree costs twice as many cache misses.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Producers(BTreeMap<i64, Producer>);
+pub(crate) struct Producers(HashMap<i64, Producer>);
 
 impl Producers {
     /// Returns the earlier copy, if the batch is a duplicate.
@@ -122,7 +124,11 @@ impl Producers {
             coordinator_epoch: producer.coordinator_epoch,
             transaction_from: transaction_from(id),
         };
-        self.0.iter().map(describe).collect()
+        self.in_order().map(describe).collect()
+    }
+
+    fn in_order(&self) -> impl Iterator<Item = (&i64, &Producer)> {
+        BTreeMap::from_iter(&self.0).into_iter()
     }
 
     /// Counts a batch that has been given its offsets. A new epoch starts the sequence numbers again, whether a batch
@@ -140,10 +146,13 @@ impl Producers {
             self.forget_the_longest_silent(needed);
         }
         let epoch = batch.producer_epoch();
-        let mut producer = before.filter(|before| before.epoch == epoch).unwrap_or_default();
+        let producer = self.0.entry(id).or_default();
+        if producer.epoch != epoch {
+            *producer = Producer { epoch, ..Producer::default() };
+        }
         // Markers have no sequence numbers, nor have a coordinator's own batches.
         if batch.base_sequence() >= 0 {
-            producer.batches.rotate_right(1);
+            producer.batches.copy_within(..REMEMBERED_BATCHES - 1, 1);
             producer.batches[0] = Remembered {
                 first_sequence: batch.base_sequence(),
                 last_sequence: batch.last_sequence(),
@@ -154,7 +163,7 @@ impl Producers {
         }
         let coordinator_epoch = marker.map(|it| it.coordinator_epoch).or(before.map(|it| it.coordinator_epoch));
         producer.coordinator_epoch = coordinator_epoch.unwrap_or(NO_COORDINATOR_EPOCH);
-        self.0.insert(id, Producer { epoch, active_ms: now_ms, last_timestamp: batch.max_timestamp(), ..producer });
+        (producer.active_ms, producer.last_timestamp) = (now_ms, batch.max_timestamp());
         Some(Undo { id, before })
     }
 
@@ -168,6 +177,7 @@ impl Producers {
 
     pub(crate) fn expire(&mut self, silent_since_ms: i64, needed: impl Fn(i64) -> bool) {
         self.0.retain(|&id, producer| producer.active_ms > silent_since_ms || needed(id));
+        self.0.shrink_to(2 * self.0.len());
     }
 
     fn forget_the_longest_silent(&mut self, needed: impl Fn(i64) -> bool) {
@@ -182,7 +192,7 @@ impl Producers {
     /// A count, then each producer with its batches.
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_u32(self.0.len() as u32);
-        for (&id, producer) in &self.0 {
+        for (&id, producer) in self.in_order() {
             out.put_i64(id);
             out.put_i16(producer.epoch);
             out.put_i64(producer.active_ms);
@@ -199,7 +209,7 @@ impl Producers {
     }
 
     pub(crate) fn decode(mut note: &[u8]) -> Result<Self, NoteError> {
-        let mut producers = BTreeMap::new();
+        let mut producers = HashMap::default();
         for _ in 0..note.try_get_u32()? {
             let (id, epoch, active_ms) = (note.try_get_i64()?, note.try_get_i16()?, note.try_get_i64()?);
             let (last_timestamp, coordinator_epoch, count) =

@@ -70,6 +70,6 @@ fn past_the_limit_the_longest_silent_are_forgotten_unless_needed() {
     let silent_since = |id: i64| Producer { active_ms: -id, ..Producer::default() };
     producers.0.extend((1..=MAX_PRODUCERS as i64).map(|id| (id, silent_since(id))));
     producers.record(&batch(0, 0, 0), None, 0, |id| id == 100_000);
-    assert!(producers.0.keys().copied().eq((0..90_000).chain([100_000])));
+    assert!(producers.in_order().map(|(&id, _)| id).eq((0..90_000).chain([100_000])));
     assert!(crate::note::Note::default().encode(&producers).len() < daybook_ledger::MAX_PAYLOAD_BYTES);
 }

@@ -102,7 +102,8 @@ impl Keeper {
         let config = config::resolve(&topic, &settings.current())?.config;
         let name = topic.log_name(self.id.index);
         let identity = Identity { log: self.id.log_id(), name, epoch: assigned.epoch };
-        Ok(Partition::open(ledgers, cache, identity, config, now_ms()).await?)
+        // Boxed, or every keeper would be the size of a recovery for as long as it lives.
+        Ok(Box::pin(Partition::open(ledgers, cache, identity, config, now_ms())).await?)
     }
 
     /// Offers the open partition to requests, under its topic's latest settings.

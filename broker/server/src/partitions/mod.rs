@@ -11,13 +11,14 @@ mod finder;
 mod keeper;
 mod supervisor;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, RwLock};
 use std::time::Duration;
 
 use daybook_cluster::{Cluster, PartitionId, Topic};
 use daybook_log::Partition;
 use daybook_wire::Rules;
+use foldhash::HashMap;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 

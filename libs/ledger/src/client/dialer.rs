@@ -131,7 +131,9 @@ impl Dialer {
             Lane::Reads => remote.reads.serve(connection, drop).await,
             Lane::Writes => {
                 tracing::info!(bookie = %remote.id, address = ?connection.peer, "connected to a bookie");
-                remote.writes.serve(connection, |heard| self.pool.hear(remote, heard)).await
+                let error = remote.writes.serve(connection, |heard| self.pool.hear(remote, heard)).await;
+                self.pool.disconnected.notify_waiters();
+                error
             }
         }
     }

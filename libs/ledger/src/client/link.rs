@@ -2,15 +2,15 @@
 //!
 //! Nothing waits in a link that is down, and nothing is repeated when it comes back: callers know what they still need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::io;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Buf;
-use daybook_transport::{Connection, FrameBuilder, Receiver, Sender};
+use daybook_transport::{Connection, Frame, FrameBuilder, Receiver, Sender};
 use tokio::sync::{Notify, oneshot};
 
 use crate::entry::Entry;
@@ -52,18 +52,43 @@ pub(super) enum Heard {
 pub(crate) struct Link {
     state: Mutex<State>,
     queued: Notify,
-    /// The payloads of adds that have not yet been put in a frame.
-    queued_bytes: AtomicUsize,
 }
 
 #[derive(Default)]
 struct State {
     up: bool,
     session: Session,
-    /// Writers give up on a bookie whose queue grows too long.
-    queue: Vec<Request>,
+    queue: Queue,
     calls: BTreeMap<CallId, oneshot::Sender<Result<Answer, Refusal>>>,
     last_call: u64,
+}
+
+/// Requests are encoded as they come, while their bytes are in the processor's cache. Writers give up on a bookie
+/// whose queue grows too long.
+#[derive(Default)]
+struct Queue {
+    full: VecDeque<Frame>,
+    full_bytes: usize,
+    last: FrameBuilder,
+}
+
+impl Queue {
+    fn bytes(&self) -> usize {
+        self.full_bytes + self.last.len()
+    }
+
+    fn push(&mut self, encode: impl FnOnce(&mut FrameBuilder)) {
+        encode(&mut self.last);
+        if self.last.len() >= FRAME_TARGET_BYTES {
+            self.full_bytes += self.last.len();
+            self.full.push_back(self.last.finish());
+        }
+    }
+
+    fn pop(&mut self) -> Option<Frame> {
+        let full = self.full.pop_front().inspect(|frame| self.full_bytes -= frame.remaining());
+        full.or_else(|| (!self.last.is_empty()).then(|| self.last.finish()))
+    }
 }
 
 impl Link {
@@ -73,7 +98,7 @@ impl Link {
     }
 
     pub(super) fn queued_bytes(&self) -> usize {
-        self.queued_bytes.load(Relaxed)
+        self.state.lock().unwrap().queue.bytes()
     }
 
     /// Drops the entry if `session` is over, since the entries before it may not have arrived. Every note is
@@ -81,11 +106,8 @@ impl Link {
     pub(crate) fn add(&self, session: Session, entry: &Entry, need: Need) {
         let mut state = self.state.lock().unwrap();
         if state.up && state.session == session {
-            self.queued_bytes.fetch_add(entry.payload.len(), Relaxed);
-            self.push(
-                &mut state,
-                Request::Add(entry.clone(), if entry.header.is_note() { Need::Essential } else { need }),
-            );
+            let need = if entry.header.is_note() { Need::Essential } else { need };
+            self.push(&mut state, |frame| Request::encode_add(entry, need, frame));
         }
     }
 
@@ -99,18 +121,18 @@ impl Link {
             state.last_call += 1;
             let id = CallId(state.last_call);
             state.calls.insert(id, reply);
-            self.push(&mut state, Request::Call(id, call));
+            self.push(&mut state, |frame| Request::Call(id, call).encode(frame));
             Waiting { link: self, id }
         };
         let answer = tokio::time::timeout(CALL_TIMEOUT, answer).await.map_err(|_| CallError::TimedOut)?;
         Ok(answer.map_err(|_| CallError::Down)??)
     }
 
-    fn push(&self, state: &mut State, request: Request) {
-        if state.queue.is_empty() {
+    fn push(&self, state: &mut State, encode: impl FnOnce(&mut FrameBuilder)) {
+        if state.queue.bytes() == 0 {
             self.queued.notify_one();
         }
-        state.queue.push(request);
+        state.queue.push(encode);
     }
 
     /// Carries requests over `connection` until it breaks or goes silent, and returns why.
@@ -128,21 +150,11 @@ impl Link {
     }
 
     async fn send(&self, sender: &mut dyn Sender) -> io::Result<Infallible> {
-        let (mut requests, mut frame) = (Vec::new(), FrameBuilder::default());
         loop {
-            self.queued.notified().await;
-            std::mem::swap(&mut requests, &mut self.state.lock().unwrap().queue);
-            for request in requests.drain(..) {
-                if let Request::Add(entry, _) = &request {
-                    self.queued_bytes.fetch_sub(entry.payload.len(), Relaxed);
-                }
-                request.encode(&mut frame);
-                if frame.len() >= FRAME_TARGET_BYTES {
-                    sender.send(frame.finish()).await?;
-                }
-            }
-            if !frame.is_empty() {
-                sender.send(frame.finish()).await?;
+            let next = self.state.lock().unwrap().queue.pop();
+            match next {
+                Some(frame) => sender.send(frame).await?,
+                None => self.queued.notified().await,
             }
         }
     }
@@ -173,7 +185,7 @@ impl Link {
 
     async fn ping(&self, silent_intervals: &AtomicU32) -> io::Result<Infallible> {
         while silent_intervals.fetch_add(1, Relaxed) < MAX_SILENT_INTERVALS {
-            self.push(&mut self.state.lock().unwrap(), Request::Call(PING, Call::Ping));
+            self.push(&mut self.state.lock().unwrap(), |frame| Request::Call(PING, Call::Ping).encode(frame));
             tokio::time::sleep(PING_INTERVAL).await;
         }
         Err(io::Error::other("it has gone silent"))
@@ -196,8 +208,7 @@ impl Drop for Up<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock().unwrap();
         state.up = false;
-        state.queue.clear();
-        self.0.queued_bytes.store(0, Relaxed);
+        state.queue = Queue::default();
         state.calls.clear();
     }
 }

@@ -1,9 +1,10 @@
 //! Every bookie that is not retired, and what they can offer together.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
+use foldhash::HashMap;
 use tokio::sync::Notify;
 
 use super::link::Heard;
@@ -27,6 +28,8 @@ pub(crate) struct Pool {
     writable: [AtomicUsize; 2],
     healthy: Mutex<[Spread; 2]>,
     pub(super) changed: Notify,
+    /// Tells all who wait that a connection for writes has ended.
+    pub(crate) disconnected: Notify,
 }
 
 /// How good an ensemble some bookies make.

@@ -2,6 +2,7 @@
 //! metadata store, and beside that tends the members, which goes on while the store is away.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::claim::{Changed, Claim, Lost};
-use super::roll::{Lookout, Reason};
+use super::roll::{Lookout, Pace, Reason};
 use super::state::{Closed, Life, Open, Step};
 use super::writer::Writer;
 use super::{Machine, Policy, Shared};
@@ -21,8 +22,6 @@ use crate::metrics;
 use crate::protocol::{Call, Need};
 use crate::record::{Copy, Ledger, Record, State};
 
-const BUSY_TICK: Duration = Duration::from_millis(200);
-const QUIET_TICK: Duration = Duration::from_secs(10);
 /// How long a roll that is not forced waits for entries in flight, which saves writing them twice.
 const DRAIN: Duration = Duration::from_millis(100);
 /// The pause after a step that got nowhere.
@@ -48,22 +47,24 @@ pub(super) async fn run<M: Machine>(shared: Arc<Shared<M>>, claim: Claim) {
 async fn tend<M: Machine>(shared: &Shared<M>) -> Infallible {
     let mut probes = FuturesUnordered::new();
     loop {
-        let tick = {
+        let mut disconnected = pin!(shared.client.0.pool.disconnected.notified());
+        let pace = {
             let state = &mut *shared.lock();
-            state.tended = state.has_waiting();
+            let mut pace = if state.has_waiting() { Pace::Urgent } else { Pace::Quiet };
             if let Some(Open { writer, lookout, .. }) = &mut state.open {
                 let (ledger, now) = (writer.ledger.id, Instant::now());
                 let outlook = writer.tend(now, |probe| {
                     probes.push(async move { (probe.remote.holding(Call::Probe(ledger)).await.ok(), ledger, probe) });
                 });
-                state.tended |= lookout.look(writer, &outlook, &state.policy, &shared.client, now);
+                pace = pace.max(lookout.look(writer, &outlook, &state.policy, &shared.client, now));
             }
             if state.next_step().is_some() {
                 shared.steer.notify_one();
             }
-            if state.tended { BUSY_TICK } else { QUIET_TICK }
+            state.tended = pace != Pace::Quiet;
+            pace
         };
-        let mut tick = std::pin::pin!(sleep(tick));
+        let mut tick = pin!(sleep(pace.tick()));
         loop {
             tokio::select! {
                 biased;
@@ -77,6 +78,7 @@ async fn tend<M: Machine>(shared: &Shared<M>) -> Infallible {
                     }
                 }
                 () = shared.tend.notified() => break,
+                () = &mut disconnected, if pace == Pace::Steady => break,
                 () = &mut tick => break,
             }
         }
@@ -93,17 +95,18 @@ impl<M: Machine> Helm<'_, M> {
     async fn steer(&mut self) -> Result<(), Lost> {
         loop {
             let step = self.shared.lock().next_step();
+            // Boxed, or every log's task would be the size of its largest step for as long as it lives.
             let progressed = match step {
                 None => {
                     self.shared.steer.notified().await;
                     continue;
                 }
-                Some(Step::Open) => self.open().await?,
-                Some(Step::Roll(reason)) => self.roll(reason).await?,
-                Some(Step::Trim(count)) => self.trim(count).await?,
-                Some(Step::Restate) => self.restate().await?,
-                Some(Step::Errand) => self.run_errand().await?,
-                Some(Step::Sweep) => self.sweep().await?,
+                Some(Step::Open) => Box::pin(self.open()).await?,
+                Some(Step::Roll(reason)) => Box::pin(self.roll(reason)).await?,
+                Some(Step::Trim(count)) => Box::pin(self.trim(count)).await?,
+                Some(Step::Restate) => Box::pin(self.restate()).await?,
+                Some(Step::Errand) => Box::pin(self.run_errand()).await?,
+                Some(Step::Sweep) => Box::pin(self.sweep()).await?,
                 Some(Step::End) => return Ok(()),
             };
             if !progressed {
@@ -217,7 +220,9 @@ impl<M: Machine> Helm<'_, M> {
         let mut ledgers = self.refresh(&known).await?;
         ledgers.iter_mut().for_each(|ledger| ledger.record.delete());
         let Changed::Yes(_) = self.claim.change(&mut ledgers, self.claim.end(), None).await? else { return Ok(false) };
-        self.shared.lock().closed.drain(..ledgers.len());
+        let mut state = self.shared.lock();
+        state.closed.drain(..ledgers.len());
+        state.machine.trimmed();
         Ok(true)
     }
 

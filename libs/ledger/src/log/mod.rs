@@ -54,6 +54,12 @@ pub trait Machine: Send + 'static {
     /// The state in a form from which, with the entries that follow, it can be rebuilt.
     fn note(&mut self, as_of: AsOf) -> Bytes;
 
+    /// The log's first ledgers have been deleted, so it starts later.
+    fn trimmed(&mut self) {}
+
+    /// The log takes no more appends, and another owner may already have it.
+    fn closing(&mut self) {}
+
     /// The log has ended. The outcome of every uncommitted append is unknown.
     fn end(&mut self);
 }
@@ -144,8 +150,9 @@ impl<M: Machine> Log<M> {
 
     /// Takes no more appends, waits for those that it has taken, closes the open ledger, and ends.
     pub async fn close(&self) {
-        if let life @ Life::Serving = &mut self.shared.lock().life {
+        if let State { life: life @ Life::Serving, machine, .. } = &mut *self.shared.lock() {
             *life = Life::Closing;
+            machine.closing();
         }
         self.shared.steer.notify_one();
         self.ended().await;
@@ -191,8 +198,9 @@ impl<M: Machine> Locked<'_, M> {
         &mut self.state.machine
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.state.life == Life::Ended
+    /// It has neither ended nor begun to close.
+    pub fn is_serving(&self) -> bool {
+        self.state.life == Life::Serving
     }
 
     /// Whether no ledger is open, so that nothing will roll for its age.

@@ -60,6 +60,26 @@ fn has_data(writer: &Writer) -> bool {
     writer.sent.end > writer.ledger.record.first
 }
 
+/// How closely a log is watched. A broker may have thousands that are written to, so only trouble is watched closely.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Pace {
+    /// An append ends the wait.
+    Quiet,
+    /// Entries are being committed. The loss of any connection ends the wait.
+    Steady,
+    Urgent,
+}
+
+impl Pace {
+    pub(super) fn tick(self) -> Duration {
+        match self {
+            Self::Quiet => Duration::from_secs(10),
+            Self::Steady => Duration::from_secs(1),
+            Self::Urgent => BLIP,
+        }
+    }
+}
+
 /// Watches one ledger for the reasons that take time to show.
 pub(super) struct Lookout {
     opened: Instant,
@@ -76,7 +96,7 @@ impl Lookout {
         Self { opened: now, jitter: MAX_JITTER.mul_f64(random.f64()), active: (0, now), noticed: None, verdict: None }
     }
 
-    /// Returns whether it wants to look again soon.
+    /// Returns how soon it wants to look again.
     pub(super) fn look(
         &mut self,
         writer: &Writer,
@@ -84,7 +104,7 @@ impl Lookout {
         policy: &Policy,
         client: &Client,
         now: Instant,
-    ) -> bool {
+    ) -> Pace {
         let written = self.active.0 != writer.sent.entries.0;
         if written {
             self.active = (writer.sent.entries.0, now);
@@ -112,7 +132,12 @@ impl Lookout {
         } else {
             optional.filter(|_| self.noticed.is_some_and(|noticed| now - noticed >= self.jitter))
         };
-        written || optional.is_some() || !writer.is_settled()
+        match () {
+            () if optional.is_some() => Pace::Urgent,
+            () if !written && writer.is_settled() => Pace::Quiet,
+            () if outlook.connected == record.ensemble.len() && outlook.stalled_for.is_zero() => Pace::Steady,
+            () => Pace::Urgent,
+        }
     }
 }
 

@@ -30,15 +30,18 @@ impl From<TryGetError> for DecodeError {
 impl Request {
     pub fn encode(&self, out: &mut FrameBuilder) {
         match self {
-            Self::Add(entry, need) => {
-                out.fields().put_u8(if *need == Need::Ordinary { 0 } else { 2 });
-                put_entry(out, entry);
-            }
+            Self::Add(entry, need) => Self::encode_add(entry, *need, out),
             Self::Call(id, call) => {
                 put_tagged(out, 1, id.0);
                 call.encode(out);
             }
         }
+    }
+
+    /// For a writer, which keeps the entry.
+    pub(crate) fn encode_add(entry: &Entry, need: Need, out: &mut FrameBuilder) {
+        out.fields().put_u8(if need == Need::Ordinary { 0 } else { 2 });
+        put_entry(out, entry);
     }
 
     /// Takes the next message of a frame. Payloads are not verified.

@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use daybook_tests::{Server, batch_of};
+use daybook_tests::{Server, batch_of, now_ms, wait_until};
 use daybook_wire::ResponseError::*;
+use daybook_wire::StrBytes;
+use daybook_wire::messages::DeleteTopicsRequest;
 use daybook_wire::messages::fetch_request::ForgottenTopic;
 
 use super::*;
@@ -76,6 +78,58 @@ fn an_idle_session_waits_its_full_time_and_a_record_wakes_it() {
     let parked = connection.send(&waiting(2, FOR_EVER_MS), BY_NAME);
     server.client().produce("t", 1, &["a"]);
     assert_eq!(base_offsets(&connection.receive(parked)), [(1, vec![0])]);
+}
+
+#[test]
+fn a_session_hears_of_a_partition_that_it_no_longer_names_when_that_is_trimmed_or_deleted() {
+    let server = Server::standalone(&["--set=log.retention.check.interval.ms=50"]);
+    server.client().create_topic("t", 1, 1, &[]);
+    server.client().produce_batch("t", 0, &stamped(Codec::None, &[now_ms() - 7_200_000; 3])).unwrap();
+    let (mut connection, mut epochs) = (server.connect(), 1..);
+    let id = connection.call(&in_session(fetch_of("t", [(0, 3)]), 0, 0), BY_NAME).session_id;
+    let mut news = || {
+        let mut response = connection.call(&in_session(FetchRequest::default(), id, epochs.next().unwrap()), BY_NAME);
+        response
+            .responses
+            .pop()
+            .map(|topic| (error(topic.partitions[0].error_code), topic.partitions[0].log_start_offset))
+    };
+    assert_eq!(news(), None);
+
+    set_topic_setting(&mut server.connect(), "t", "retention.ms", "1h");
+    wait_until("the new start", || news() == Some((None, 3)));
+    assert_eq!(news(), None);
+
+    server.connect().call(&DeleteTopicsRequest::default().with_topic_names(vec![topic_name("t")]), 5);
+    wait_until("the error", || news() == Some((Some(UnknownTopicOrPartition), -1)));
+    assert_eq!(news(), Some((Some(UnknownTopicOrPartition), -1)), "an error is repeated");
+}
+
+#[test]
+fn a_session_that_changes_its_isolation_level_gets_what_was_held_back() {
+    let server = Server::standalone(&["--topic=t:1", "--set=transaction.partition.verification.enable=false"]);
+    let open = BatchBuilder::new().producer(7, 0, 0).transactional().record(now_ms(), None, None).build();
+    let (_, mut connection) = server.client().leader("t", 0);
+    let request = produce_request("t", 0, &open).with_transactional_id(Some(StrBytes::from_static_str("id").into()));
+    assert_eq!(produced(&connection.call(&request, 11)), Ok(0));
+
+    let opened = connection.call(&in_session(fetch_of("t", [(0, 0)]).with_isolation_level(1), 0, 0), BY_NAME);
+    assert_eq!(base_offsets(&opened), [(0, vec![])]);
+    let uncommitted = in_session(FetchRequest::default().with_isolation_level(0), opened.session_id, 1);
+    assert_eq!(base_offsets(&connection.call(&uncommitted, BY_NAME)), [(0, vec![0])]);
+}
+
+#[test]
+fn a_session_gathers_until_it_has_its_minimum_from_partitions_that_it_no_longer_names() {
+    let server = Server::standalone(&["--topic=t:3"]);
+    let (mut connection, batch) = (server.connect(), batch_of(&["a"]));
+    let id = connection.call(&in_session(fetch_of("t", [(0, 0), (1, 0), (2, 0)]), 0, 0), BY_NAME).session_id;
+    let request = FetchRequest::default().with_min_bytes(3 * batch.size() as i32).with_max_wait_ms(FOR_EVER_MS);
+    let parked = connection.send(&in_session(request, id, 1), BY_NAME);
+    for partition in [2, 0, 2] {
+        server.client().produce_batch("t", partition, &batch).unwrap();
+    }
+    assert_eq!(base_offsets(&connection.receive(parked)), [(0, vec![0]), (2, vec![0, 1])]);
 }
 
 /// The client never moves on, so every partition always has more. Some have a batch that fits only if it comes first,

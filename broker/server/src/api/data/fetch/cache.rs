@@ -14,7 +14,7 @@ use super::session::Session;
 use super::wanted::TOPIC_IDS_FROM;
 use crate::metrics;
 
-/// In all sessions together, at some 200 bytes each.
+/// In all sessions together, at some 500 bytes each.
 const MAX_PARTITIONS: usize = 250_000;
 /// No topic has a longer name, and a session must not be a place to keep other text.
 const MAX_NAME_BYTES: usize = 249;
@@ -44,6 +44,7 @@ struct Slot {
 
 /// A session that is out of the cache, and up to date with the request that has it.
 pub(super) struct Taken {
+    /// [`NO_SESSION`] if it is not to be kept.
     pub(super) id: i32,
     pub(super) session: Session,
     /// Whether the request and its response hold only changes.
@@ -56,9 +57,10 @@ impl SessionCache {
     }
 
     /// Opens, continues or closes the request's session. An error makes the client start again.
-    pub(super) fn take(&self, request: &FetchRequest, version: i16) -> Result<Option<Taken>, ResponseError> {
+    pub(super) fn take(&self, request: &FetchRequest, version: i16) -> Result<Taken, ResponseError> {
         let (id, uses_topic_ids) = (request.session_id, version >= TOPIC_IDS_FROM);
         let keepable = request.topics.iter().all(|topic| topic.topic.len() <= MAX_NAME_BYTES);
+        let afresh = |id| Taken { id, session: Session::open(request, version), incremental: false };
         if matches!(request.session_epoch, OPENING_EPOCH | CLOSING_EPOCH) {
             if id != NO_SESSION {
                 self.0.lock().unwrap().remove(id);
@@ -66,11 +68,7 @@ impl SessionCache {
             let partitions = request.topics.iter().map(|topic| topic.partitions.len()).sum();
             let wants_one = request.session_epoch == OPENING_EPOCH && partitions > 0 && keepable;
             let id = wants_one.then(|| self.0.lock().unwrap().add(partitions)).flatten();
-            return Ok(id.map(|id| {
-                let mut session = Session::new(uses_topic_ids);
-                session.update(request, version);
-                Taken { id, session, incremental: false }
-            }));
+            return Ok(afresh(id.unwrap_or(NO_SESSION)));
         }
 
         let mut session = self.0.lock().unwrap().take(id, request.session_epoch, uses_topic_ids)?;
@@ -78,10 +76,11 @@ impl SessionCache {
         let mut slots = self.0.lock().unwrap();
         if session.len() == 0 {
             slots.remove(id);
+            drop(slots);
             // As in Kafka, what the request names is still answered, with no session.
-            Ok(None)
+            Ok(afresh(NO_SESSION))
         } else if keepable && slots.resize(id, session.len()) {
-            Ok(Some(Taken { id, session, incremental: true }))
+            Ok(Taken { id, session, incremental: true })
         } else {
             slots.remove(id);
             Err(ResponseError::FetchSessionIdNotFound)
@@ -164,7 +163,7 @@ mod tests {
         let partitions = adding.map(|index| FetchPartition::default().with_partition(index)).collect();
         let topic = FetchTopic::default().with_topic(TopicName("t".into())).with_partitions(partitions);
         let request = FetchRequest::default().with_session_id(id).with_session_epoch(epoch).with_topics(vec![topic]);
-        let Some(taken) = cache.take(&request, 12)? else { return Ok(NO_SESSION) };
+        let taken = cache.take(&request, 12)?;
         let id = taken.id;
         cache.put_back(taken);
         Ok(id)

@@ -1,20 +1,20 @@
 //! Gathering the batches of one fetch, until it has enough, its time is up or its client has hung up.
 //!
-//! Partitions are served in the order given. What has been gathered is kept while the fetch waits for more, so nothing
-//! is read twice.
+//! Each round looks only at the partitions that may have news. What has been gathered is kept while the fetch waits for
+//! more, so nothing is read twice.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use daybook_log::{ReadLimit, Watcher};
+use daybook_log::{News, ReadLimit};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::memory::Share;
 use super::reading::{Gathered, Reading, Tally, Terms};
-use super::wanted::Wanted;
+use super::session::Session;
+use super::wanted::Place;
 use crate::metrics;
 use crate::partitions::{Finder, Partitions};
 
@@ -24,47 +24,61 @@ const MAX_CONFIRMATIONS: usize = 256;
 
 pub(super) async fn gather(
     partitions: &Partitions,
-    wanted: Vec<Wanted>,
+    session: &mut Session,
     terms: Terms,
     share: &mut Share,
     hung_up: &CancellationToken,
 ) -> Vec<Gathered> {
-    let mut finder = Finder::new(partitions);
-    let mut readings = Vec::with_capacity(wanted.len());
-    for wanted in wanted {
-        let found = finder.find_in_epoch(&wanted.key.topic, wanted.key.index, wanted.current_leader_epoch).await;
-        readings.push(Reading::new(wanted, terms.isolation, found));
-    }
-    let doubtful: Vec<_> = readings.iter_mut().filter(|reading| reading.seems_overrun()).collect();
-    stream::iter(doubtful).for_each_concurrent(MAX_CONFIRMATIONS, Reading::confirm_overrun).await;
-
-    let arrived = Arc::new(Notify::new());
-    let watcher = Watcher::notifying(arrived.clone());
     let mut tally = Tally::new(terms, share);
-    loop {
-        read_round(&mut readings, &mut tally, &watcher).await;
-        let done = tally.has_enough() || readings.is_empty() || readings.iter().any(Reading::is_finished);
+    let mut waiting = BTreeMap::new();
+    let last_round = loop {
+        let mut round = start_round(partitions, session, &mut waiting).await;
+        read_round(&mut round, &mut tally, &session.news).await;
+        let done = tally.has_enough() || session.len() == 0 || round.iter().any(Reading::is_finished);
         // A timeout alone would never fire while commits keep arriving.
         if done || Instant::now() >= terms.deadline {
-            break;
+            break round;
         }
-        let Ok(Some(())) = timeout_at(terms.deadline, hung_up.run_until_cancelled(arrived.notified())).await else {
-            break;
+        let Ok(Some(())) = timeout_at(terms.deadline, hung_up.run_until_cancelled(session.news.arrived())).await else {
+            break round;
         };
-    }
+        waiting.extend(round.into_iter().map(|reading| (reading.place, reading)));
+    };
     metrics::FETCHED_BYTES.inc_by(tally.bytes() as u64);
-    readings.into_iter().map(Reading::finish).collect()
+    waiting.into_values().chain(last_round).map(Reading::finish).collect()
+}
+
+/// The readings of the partitions that are due. Those that an earlier round began are taken out of `waiting`.
+async fn start_round(
+    partitions: &Partitions,
+    session: &mut Session,
+    waiting: &mut BTreeMap<Place, Reading>,
+) -> Vec<Reading> {
+    let (mut finder, isolation) = (Finder::new(partitions), session.isolation);
+    let due = session.take_due();
+    let mut round = Vec::with_capacity(due.len());
+    for (place, wanted) in due {
+        if let Some(reading) = waiting.remove(&place) {
+            round.push(reading);
+        } else {
+            let found = finder.find_in_epoch(&wanted.key.topic, wanted.key.index, wanted.current_leader_epoch).await;
+            round.push(Reading::new(place, wanted, isolation, found));
+        }
+    }
+    let doubtful: Vec<_> = round.iter_mut().filter(|reading| reading.seems_overrun).collect();
+    stream::iter(doubtful).for_each_concurrent(MAX_CONFIRMATIONS, Reading::confirm_overrun).await;
+    round
 }
 
 /// Reads each partition once. Those that need the bookies ask together, as many as the response has room for.
-async fn read_round(readings: &mut [Reading], tally: &mut Tally<'_>, watcher: &Watcher) {
+async fn read_round(readings: &mut [Reading], tally: &mut Tally<'_>, news: &News) {
     let mut cold = ColdReads::default();
     for reading in readings {
         if !cold.reads.is_empty() && !cold.leaves_room_for(reading, tally) {
             std::mem::take(&mut cold).run(tally).await;
         }
         let limit = tally.limit(reading);
-        if reading.read_tail(limit, tally, watcher) {
+        if reading.read_tail(limit, tally, news) {
             cold.bytes += limit.max_bytes;
             cold.reads.push((reading, limit));
         }

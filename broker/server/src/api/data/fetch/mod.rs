@@ -16,12 +16,11 @@ use daybook_wire::messages::fetch_response::{LeaderIdAndEpoch, NodeEndpoint};
 use daybook_wire::{ApiKey, Fetched, FetchedPartition, FetchedTopic, Frame, Response, WireError};
 use tokio::time::Instant;
 
-use self::cache::{NO_SESSION, SessionCache};
+use self::cache::{NO_SESSION, SessionCache, Taken};
 use self::memory::{Memory, Share};
 use self::reading::{Gathered, Terms};
-use self::wanted::{Key, Wanted};
+use self::wanted::Key;
 use super::hints::Hints;
-use super::isolation;
 use crate::api::Context;
 use crate::clock;
 use crate::partitions::{Partitions, TopicRef};
@@ -67,34 +66,28 @@ pub(super) async fn handle(fetcher: Arc<Fetcher>, context: Context, request: Fet
 }
 
 async fn fetch(fetcher: &Fetcher, context: &Context, request: FetchRequest, share: &mut Share) -> Fetched {
-    let isolation = isolation(request.isolation_level);
     let mut taken = match fetcher.sessions.take(&request, context.version) {
         Ok(taken) => taken,
         Err(error) => return Fetched { error_code: error.code(), session_id: NO_SESSION, ..Fetched::default() },
     };
-    let wanted = match &taken {
-        Some(taken) if taken.incremental => taken.session.in_turn(),
-        _ => Wanted::distinct(&request, context.version),
-    };
+    let Taken { id: session_id, ref mut session, incremental } = taken;
     let terms = Terms {
         min_bytes: request.min_bytes.try_into().unwrap_or(0),
         max_bytes: fetcher.max_bytes.min(request.max_bytes.try_into().unwrap_or(0)),
         deadline: Instant::now() + clock::duration(request.max_wait_ms).min(MAX_WAIT),
-        isolation,
+        in_session: session_id != NO_SESSION,
     };
     drop(request);
-    let mut gathered = gather::gather(&fetcher.partitions, wanted, terms, share, &context.hung_up).await;
+    let mut gathered = gather::gather(&fetcher.partitions, session, terms, share, &context.hung_up).await;
 
-    if let Some(taken) = &mut taken {
+    if terms.in_session {
         if let Some(passed_over) = gathered.iter().find(|gathered| gathered.passed_over) {
-            taken.session.start_next_at(&passed_over.key);
+            session.start_next_at(passed_over.place);
         }
-        gathered.retain(|Gathered { key, fetched, .. }| taken.session.tell(key, fetched) || !taken.incremental);
-    }
-    let session_id = taken.as_ref().map_or(NO_SESSION, |taken| taken.id);
-    if let Some(taken) = taken {
+        gathered.retain_mut(|gathered| session.tell(gathered) || !incremental);
         fetcher.sessions.put_back(taken);
     }
+    gathered.sort_by_key(|gathered| gathered.place);
     Fetched { session_id, ..respond(gathered, Hints::new(fetcher.partitions.cluster(), &context.listener)) }
 }
 

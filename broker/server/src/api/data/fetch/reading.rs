@@ -4,12 +4,12 @@
 
 use std::sync::Arc;
 
-use daybook_log::{Abort, Fetched, Isolation, Offsets, ReadError, ReadLimit, Watcher, aborts_among};
+use daybook_log::{Abort, Fetched, Isolation, News, Offsets, ReadError, ReadLimit, Watcher, aborts_among};
 use daybook_wire::{AbortedTransaction, Batch, FetchedPartition, ResponseError};
 use tokio::time::Instant;
 
 use super::memory::Share;
-use super::wanted::{Key, Wanted};
+use super::wanted::{Key, Place, Wanted};
 use crate::api::data::read_failure;
 use crate::partitions::Served;
 
@@ -20,7 +20,8 @@ pub(super) struct Terms {
     pub(super) min_bytes: usize,
     pub(super) max_bytes: usize,
     pub(super) deadline: Instant,
-    pub(super) isolation: Isolation,
+    /// What is watched now need not be looked at by the client's next fetch.
+    pub(super) in_session: bool,
 }
 
 /// What the response holds so far.
@@ -60,13 +61,19 @@ impl<'a> Tally<'a> {
 }
 
 pub(super) struct Gathered {
+    pub(super) place: Place,
     pub(super) key: Key,
     pub(super) fetched: FetchedPartition,
     /// It has batches, and there was room for none.
     pub(super) passed_over: bool,
+    /// Until this reports, the same question would get the same answer, which has no batches.
+    pub(super) watcher: Option<Watcher>,
 }
 
 pub(super) struct Reading {
+    pub(super) place: Place,
+    /// The client seems to have read further than this log goes, which has yet to be confirmed.
+    pub(super) seems_overrun: bool,
     key: Key,
     state: State,
     next_offset: i64,
@@ -78,6 +85,7 @@ pub(super) struct Reading {
     /// Those of every read, so some may be repeated or lie past the batches that fitted.
     aborts: Vec<Abort>,
     offsets: Offsets,
+    watcher: Option<Watcher>,
 }
 
 enum State {
@@ -88,26 +96,28 @@ enum State {
 }
 
 impl Reading {
-    pub(super) fn new(wanted: Wanted, isolation: Isolation, found: Result<Arc<Served>, ResponseError>) -> Self {
-        let Wanted { key, offset, max_bytes, last_fetched_epoch, .. } = wanted;
-        let offsets = found.as_ref().map_or(UNKNOWN, |served| served.log.offsets());
-        let state = found.map_or_else(State::Failed, State::Open);
-        let (batches, aborts) = Default::default();
-        Self {
-            key,
-            state,
-            next_offset: offset,
-            last_fetched_epoch,
-            room: max_bytes,
+    pub(super) fn new(
+        place: Place,
+        wanted: &Wanted,
+        isolation: Isolation,
+        found: Result<Arc<Served>, ResponseError>,
+    ) -> Self {
+        let mut reading = Self {
+            place,
+            seems_overrun: false,
+            key: wanted.key.clone(),
+            offsets: found.as_ref().map_or(UNKNOWN, |served| served.log.offsets()),
+            state: found.map_or_else(State::Failed, State::Open),
+            next_offset: wanted.offset,
+            last_fetched_epoch: wanted.last_fetched_epoch,
+            room: wanted.max_bytes,
             isolation,
-            batches,
-            aborts,
-            offsets,
-        }
-    }
-
-    pub(super) fn seems_overrun(&self) -> bool {
-        self.overrun().is_some()
+            batches: Vec::new(),
+            aborts: Vec::new(),
+            watcher: None,
+        };
+        reading.seems_overrun = reading.overrun().is_some();
+        reading
     }
 
     /// What to tell a client that has read further than this log goes.
@@ -126,6 +136,7 @@ impl Reading {
     /// To a broker that has been replaced without knowing it, its successor's consumers seem to have overrun. Told so,
     /// they would reset their positions.
     pub(super) async fn confirm_overrun(&mut self) {
+        self.seems_overrun = false;
         let State::Open(served) = &self.state else { return };
         let confirmed = served.log.confirm().await;
         self.offsets = served.log.offsets();
@@ -135,10 +146,11 @@ impl Reading {
     }
 
     /// Takes what is in memory, and returns whether the bookies must be asked instead.
-    pub(super) fn read_tail(&mut self, limit: ReadLimit, tally: &mut Tally<'_>, watcher: &Watcher) -> bool {
+    pub(super) fn read_tail(&mut self, limit: ReadLimit, tally: &mut Tally<'_>, news: &News) -> bool {
         let State::Open(served) = &self.state else { return false };
-        let watcher = Some(watcher).filter(|_| !tally.has_enough());
-        match served.log.read_tail(self.next_offset, limit, self.isolation, watcher).transpose() {
+        let may_wait = !tally.has_enough() || (tally.terms.in_session && !self.is_behind());
+        self.watcher = may_wait.then(|| news.watcher(self.place));
+        match served.log.read_tail(self.next_offset, limit, self.isolation, self.watcher.as_ref()).transpose() {
             Some(read) => self.take(read, tally),
             None if tally.full => self.offsets = served.log.offsets(),
             None => return true,
@@ -200,7 +212,7 @@ impl Reading {
     }
 
     pub(super) fn finish(self) -> Gathered {
-        let passed_over = self.is_passed_over();
+        let (passed_over, is_quiet) = (self.is_passed_over(), !self.is_finished() && self.batches.is_empty());
         let (error, diverging_epoch, offsets) = match self.state {
             // An error that is real will be there for the next fetch too.
             State::Failed(error) if self.batches.is_empty() => (error.code(), None, UNKNOWN),
@@ -226,6 +238,6 @@ impl Reading {
             aborted_transactions,
             batches: self.batches,
         };
-        Gathered { key: self.key, fetched, passed_over }
+        Gathered { place: self.place, key: self.key, fetched, passed_over, watcher: self.watcher.filter(|_| is_quiet) }
     }
 }

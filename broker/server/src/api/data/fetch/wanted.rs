@@ -1,12 +1,13 @@
 //! What a fetch asks of each partition.
 
-use std::collections::BTreeMap;
-
 use daybook_wire::messages::FetchRequest;
 
 use crate::partitions::TopicRef;
 
 pub(super) const TOPIC_IDS_FROM: i16 = 13;
+
+/// Numbers a session's partitions in the order that they were first named. None is used twice.
+pub(super) type Place = u64;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
@@ -14,7 +15,6 @@ pub(super) struct Key {
     pub(super) index: i32,
 }
 
-#[derive(Clone, Debug)]
 pub(super) struct Wanted {
     pub(super) key: Key,
     pub(super) offset: i64,
@@ -37,18 +37,5 @@ impl Wanted {
                 last_fetched_epoch: partition.last_fetched_epoch,
             })
         })
-    }
-
-    /// Each of them once. As in Kafka, one that is named again keeps its first place and takes its last terms.
-    pub(super) fn distinct(request: &FetchRequest, version: i16) -> Vec<Self> {
-        let (mut all, mut places) = (Vec::new(), BTreeMap::new());
-        for wanted in Self::listed(request, version) {
-            let place = *places.entry(wanted.key.clone()).or_insert(all.len());
-            match all.get_mut(place) {
-                Some(earlier) => *earlier = wanted,
-                None => all.push(wanted),
-            }
-        }
-        all
     }
 }

@@ -14,6 +14,7 @@ use daybook_wire::messages::produce_response::{
 };
 use daybook_wire::messages::{ProduceRequest, ProduceResponse};
 use daybook_wire::{Batch, ResponseError, Rules, TimestampType};
+use futures_util::FutureExt;
 use tokio::time::{Instant, timeout_at};
 
 use self::refusal::{Refusal, refuse};
@@ -75,9 +76,13 @@ pub(super) async fn start(producing: Arc<Producing>, context: Context, request: 
     Handled::Waiting(Box::pin(async move {
         // Even with no response to send, since the request's memory is charged for as long as this waits. The last
         // batch is usually the last to commit, so starting with it costs one wake-up for them all.
-        for InFlight { place, appending, timestamp_type } in in_flight.into_iter().rev() {
+        for InFlight { place, mut appending, timestamp_type } in in_flight.into_iter().rev() {
             let result = place.result(&mut response);
-            match timeout_at(deadline, appending).await {
+            let outcome = match (&mut appending).now_or_never() {
+                Some(outcome) => Ok(outcome),
+                None => timeout_at(deadline, appending).await,
+            };
+            match outcome {
                 Ok(Ok(appended)) => {
                     result.base_offset = appended.base_offset;
                     if timestamp_type == TimestampType::LogAppendTime {
@@ -105,7 +110,7 @@ async fn append_all(
     let (mut topics, mut in_flight, mut held) = (Vec::with_capacity(request.topic_data.len()), Vec::new(), Vec::new());
     let known_acks = matches!(request.acks, ACKS_NONE | ACKS_LEADER | ACKS_ALL);
     let fault = transactional::fault(&request);
-    let mut slice_began = Instant::now();
+    let (mut slice_began, mut now_ms) = (Instant::now(), clock::now_ms());
     for sent in request.topic_data {
         let topic = TopicRef::new(context.version >= TOPIC_IDS_FROM, &sent.name, sent.topic_id);
         let mut results = Vec::with_capacity(sent.partition_data.len());
@@ -114,6 +119,10 @@ async fn append_all(
                 None => finder.find(&topic, data.index).await.map_err(Refusal::NotHere),
                 Some(fault) => Err(fault.clone()),
             };
+            if slice_began.elapsed() > TIME_SLICE {
+                tokio::task::yield_now().await;
+                (slice_began, now_ms) = (Instant::now(), clock::now_ms());
+            }
             let place = Place { topic: topics.len(), partition: results.len() };
             let mut result = PartitionProduceResponse::default().with_index(data.index);
             let started = found.and_then(|served| {
@@ -121,7 +130,6 @@ async fn append_all(
                     return Err(Refusal::Acks);
                 }
                 result.log_start_offset = served.log.offsets().start;
-                let now_ms = clock::now_ms();
                 let (batch, own) = validate(&served, data.records.unwrap_or_default(), context.version, now_ms)?;
                 let origin = own.as_ref().unwrap_or(&origin);
                 if batch.is_transactional() && batch.producer_id() >= 0 {
@@ -136,10 +144,6 @@ async fn append_all(
                 refuse(&mut result, &refusal);
             }
             results.push(result);
-            if slice_began.elapsed() > TIME_SLICE {
-                tokio::task::yield_now().await;
-                slice_began = Instant::now();
-            }
         }
         let response = TopicProduceResponse::default().with_name(sent.name).with_topic_id(sent.topic_id);
         topics.push(response.with_partition_responses(results));
