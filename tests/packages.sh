@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Installs missing programs from Debian's packages, and copes with its older Go. tests/run and .ci/run read this file.
+# Installs missing programs from Debian's packages, builds tools into target/test-tools, and copes with an older Go.
+# tests/run, tests/benchmark/run and .ci/run read this file.
 
 missing=()
 
@@ -29,16 +30,40 @@ install_missing() {
     missing=()
 }
 
+# provide NAME BUILDER FILE...: calls the builder with an empty folder and the files, unless the folder that is there
+# was built from these very files.
+provide() {
+    local folder=$PWD/target/test-tools/$1 digest
+    digest=$(cat "${@:3}" | sha256sum)
+    [[ $digest != "$(cat "$folder/built-from" 2>/dev/null)" ]] || return 0
+    rm -rf "$folder" && mkdir -p "$folder"
+    "$2" "$folder" "${@:3}"
+    echo "$digest" >"$folder/built-from"
+}
+
+build_java() {
+    mvn --quiet --batch-mode --file "$2" dependency:copy-dependencies -DoutputDirectory="$1"
+    (($# == 2)) || javac -proc:none -cp "$1/*" -d "$1/classes" "${@:3}"
+}
+
+# go_suits FOLDER: whether the installed Go is new enough for the module there.
+go_suits() {
+    { awk '$1 == "go" { print "go" $2 }' "$1/go.mod" && GOTOOLCHAIN=local go env GOVERSION; } |
+        sort --version-sort --check=quiet
+}
+
+# quick_go VERB ARGUMENT...: compiling takes far longer than the tests do, so nothing is optimized.
+quick_go() {
+    CGO_ENABLED=0 go "$1" -buildvcs=false -gcflags='all=-N -l -dwarf=false' "${@:2}" .
+}
+
 # in_go_module VERB ARGUMENT...: runs Go on the clients in tests/clients/go.
 in_go_module() (
     cd tests/clients/go || exit
-    local modfile=go.mod needed version
-    needed=$(awk '$1 == "go" { print "go" $2 }' go.mod)
-    version=$(GOTOOLCHAIN=local go env GOVERSION)
-    if ! printf '%s\n' "$needed" "$version" | sort --version-sort --check=quiet; then
-        echo "The present Go clients need $needed, so $version gets the older releases in older.mod." >&2
+    local modfile=go.mod
+    if ! go_suits .; then
+        echo "The present Go clients need a newer Go, so this one gets the older releases in older.mod." >&2
         modfile=older.mod
     fi
-    # Compiling takes far longer than the tests do, so nothing is optimized.
-    CGO_ENABLED=0 go "$1" -modfile="$modfile" -buildvcs=false -gcflags='all=-N -l -dwarf=false' "${@:2}" .
+    quick_go "$1" -modfile="$modfile" "${@:2}"
 )
