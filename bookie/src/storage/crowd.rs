@@ -1,7 +1,8 @@
 //! Reading an interleaved file for many ledgers at once, as when consumers catch up.
 //!
-//! Each reader wants small pieces from all over the file, and a device takes about as long over a small read as over a
-//! large one. So once its readers together want enough of a file, it is loaded into the page cache in long runs.
+//! Each reader wants small pieces from all over the file, and many devices take about as long over a small read as over
+//! a large one. So once its readers together want enough of a file, it is loaded into the page cache in long runs. That
+//! costs two more copies of every byte, so it is done only where a read for each entry would cost more.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -17,6 +18,13 @@ use crate::format::LogName;
 
 /// A file is loaded if at least this share of it is wanted.
 const MIN_WANTED_SHARE: u64 = 8;
+/// Entries below this range are worth no read of their own on any device, and those above it are on all.
+const MIDDLING_ENTRY_BYTES: Range<u64> = 16 << 10..128 << 10;
+/// Within it, a file is loaded once entries keep taking this long each, as on a volume that rations its operations.
+const SLOW_READ: Duration = Duration::from_millis(1);
+/// A slow read counts one towards this, and a quick one takes back [`QUICK_WEIGHT`].
+const SLOW_READS: u32 = 64;
+const QUICK_WEIGHT: u32 = 3;
 const REGION_BYTES: u64 = 4 << 20;
 /// Small enough to stay in the processor's cache.
 const SCRATCH_BYTES: usize = 128 << 10;
@@ -30,12 +38,14 @@ struct Crowd {
     seen: Instant,
     ledgers: BTreeSet<LedgerId>,
     portion: Portion,
+    slow_reads: u32,
     loaded: Arc<Mutex<Loaded>>,
 }
 
 /// How much of a file belongs to some of its ledgers.
 #[derive(Clone, Copy)]
 pub(super) struct Portion {
+    pub(super) entries: u64,
     pub(super) bytes: u64,
     pub(super) file_bytes: u64,
 }
@@ -43,6 +53,14 @@ pub(super) struct Portion {
 impl Portion {
     pub(super) fn is_worth_loading(self) -> bool {
         self.bytes * MIN_WANTED_SHARE >= self.file_bytes
+    }
+}
+
+impl Crowd {
+    fn is_loading(&self) -> bool {
+        let Range { start: least, end: most } = MIDDLING_ENTRY_BYTES;
+        let below = if self.slow_reads < SLOW_READS { least } else { most };
+        self.portion.is_worth_loading() && self.portion.bytes < below * self.portion.entries
     }
 }
 
@@ -60,18 +78,29 @@ impl Crowds {
         // On a slow disk, loading may itself take that long.
         crowds.values_mut().filter(|crowd| Arc::strong_count(&crowd.loaded) > 1).for_each(|crowd| crowd.seen = now);
         crowds.retain(|_, crowd| now - crowd.seen < FORGOTTEN_AFTER);
-        let coming = before.and_then(|before| crowds.get(&before)).is_some_and(|it| it.portion.is_worth_loading());
+        let coming = before.and_then(|before| crowds.get(&before)).filter(|it| it.is_loading()).map(|it| it.slow_reads);
         let crowd = crowds.entry(file).or_insert_with(|| Crowd {
             seen: now,
             ledgers: BTreeSet::new(),
-            portion: Portion { bytes: 0, ..portion },
+            portion: Portion { entries: 0, bytes: 0, ..portion },
+            slow_reads: 0,
             loaded: Arc::default(),
         });
         crowd.seen = now;
+        crowd.slow_reads = crowd.slow_reads.max(coming.unwrap_or(0));
         if crowd.ledgers.insert(ledger) {
+            crowd.portion.entries += portion.entries;
             crowd.portion.bytes += portion.bytes;
         }
-        (coming || crowd.portion.is_worth_loading()).then(|| crowd.loaded.clone())
+        (coming.is_some() || crowd.is_loading()).then(|| crowd.loaded.clone())
+    }
+
+    /// Notes how long a reader that went to the disk by itself took for each entry.
+    pub(super) fn time(&self, file: LogName, each: Duration) {
+        let mut crowds = self.0.lock().unwrap();
+        if let Some(Crowd { slow_reads, .. }) = crowds.get_mut(&file).filter(|it| it.slow_reads < SLOW_READS) {
+            *slow_reads = if each < SLOW_READ { slow_reads.saturating_sub(QUICK_WEIGHT) } else { *slow_reads + 1 };
+        }
     }
 }
 
@@ -93,6 +122,42 @@ impl Loaded {
         for offset in missing.into_iter().flat_map(offsets) {
             if !matches!(handle.read_at(&mut scratch, offset), Ok(SCRATCH_BYTES)) {
                 break;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::{JournalId, Salt, Sequence, Span};
+
+    fn file(number: u64) -> LogName {
+        LogName { journal: JournalId(1), span: Span::only(Sequence(number)), ledger: None, salt: Salt(number) }
+    }
+
+    /// Whether a reader that wants half of a file is told to load it.
+    fn loads(crowds: &Crowds, number: u64, entry_bytes: u64) -> bool {
+        let portion = Portion { entries: 10, bytes: 10 * entry_bytes, file_bytes: 20 * entry_bytes };
+        crowds.join(file(number), Some(file(number - 1)), LedgerId(1), portion).is_some()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn small_entries_are_always_loaded_large_ones_never_and_the_rest_once_reads_are_slow() {
+        for (entry_bytes, at_first, when_slow) in
+            [(4 << 10, true, true), (32 << 10, false, true), (1 << 20, false, false)]
+        {
+            let crowds = Crowds::default();
+            loads(&crowds, 1, entry_bytes);
+            for each in [SLOW_READ, SLOW_READ, SLOW_READ / 2].repeat(SLOW_READS as usize) {
+                crowds.time(file(1), each);
+            }
+            assert_eq!(loads(&crowds, 1, entry_bytes), at_first, "{entry_bytes}");
+
+            (0..SLOW_READS).for_each(|_| crowds.time(file(1), SLOW_READ));
+            crowds.time(file(1), Duration::ZERO);
+            for number in 1..4 {
+                assert_eq!(loads(&crowds, number, entry_bytes), when_slow, "{entry_bytes} in file {number}");
             }
         }
     }

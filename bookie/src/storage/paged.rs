@@ -230,7 +230,7 @@ impl<'a> PagedIndex<'a> {
     pub(super) fn scattered(&mut self, ledger: LedgerId) -> Result<Option<Portion>, BadIndex> {
         let (_, Summary { length: file_bytes, .. }) = self.header()?;
         let row = if self.layout()?.interleaved { self.row_of(ledger)? } else { None };
-        Ok(row.map(|row| Portion { bytes: row.bytes, file_bytes }))
+        Ok(row.map(|row| Portion { entries: row.count, bytes: row.bytes, file_bytes }))
     }
 
     pub(super) fn rows(&mut self) -> Result<(Summary, Vec<Row>), BadIndex> {

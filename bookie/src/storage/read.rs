@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use daybook_ledger::protocol::{MAX_READ_BYTES, Read, Refusal, Seek};
 use daybook_ledger::{Entry, EntryId, LedgerId};
+use tokio::time::Instant;
 
 use super::catalog::Held;
 use super::crowd::Loaded;
@@ -109,7 +110,9 @@ impl Reader<'_> {
                 // One that went on would load file after file, long before the others want them.
                 break;
             }
+            let began = Instant::now();
             let damaged = fetch(&self.files[file], Whence::Disk, &wanted, &mut entries).is_err();
+            self.storage.crowds.time(self.files[file].name, began.elapsed() / wanted.len() as u32);
             if damaged || next >= query.until || query.max_entries == 0 || query.max_bytes == 0 {
                 break;
             }

@@ -96,7 +96,7 @@ fn prepare(shelf: &Shelf, file: &LogFile, live: &[Wanted]) -> Result<Whence, Dam
     let bytes = live.iter().map(|(_, slot)| slot.record_bytes()).sum();
     let file_bytes = live.iter().map(|(_, slot)| slot.after()).max().unwrap_or(0);
     let interleaved = file.consult(&shelf.storage, |index| index.layout())?.interleaved;
-    if !(interleaved && Portion { bytes, file_bytes }.is_worth_loading()) {
+    if !(interleaved && Portion { entries: live.len() as u64, bytes, file_bytes }.is_worth_loading()) {
         return Ok(Whence::Disk);
     }
     Loaded::default().cover(file, 0..file_bytes);
