@@ -14,6 +14,8 @@ use super::admit::{Admission, Charge};
 use super::closed::Closed;
 use crate::metrics;
 
+/// Every connection keeps this, however idle. It takes most requests in one call, and the bulk of the others bypasses it.
+const BUFFER_BYTES: usize = 2 << 10;
 /// A frame up to this size is taken at its word. Unless it is a Produce, it is not charged either, so that heartbeats
 /// and Metadata get through while produces that wait for a slow bookie hold all the memory.
 const SMALL_FRAME_BYTES: usize = 64 << 10;
@@ -34,7 +36,7 @@ pub(super) struct Reader<'a, R> {
 impl<'a, R: AsyncRead + Unpin> Reader<'a, R> {
     pub(super) fn new(socket: R, pipeline: &'a Pipeline) -> Self {
         Self {
-            socket: BufReader::new(socket),
+            socket: BufReader::with_capacity(BUFFER_BYTES, socket),
             admission: &pipeline.admission,
             max_bytes: pipeline.settings.max_request_bytes,
             step_timeout: STEP_TIMEOUT.min(pipeline.max_idle()),
