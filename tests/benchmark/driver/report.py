@@ -28,12 +28,12 @@ class Section:
 
 
 SECTIONS = [
-    Section("Flat out", "one small three", f"rate p50 p99 p999 {COSTS} written"),
+    Section("Flat out", "one small three", f"rate p50 p99 p999 {COSTS} written read"),
     Section("At a fixed rate", "steady quiet", f"rate p50 p99 p999 {COSTS} written"),
-    Section("Large records", "large", f"throughput disk_limit p50 p99 p999 {COSTS} written"),
+    Section("Large records", "large", f"throughput disk_limit p50 p99 p999 {COSTS} written read"),
     Section("Cold reads", "backlog sorted", f"throughput {COSTS} process_cpu read sorting_cpu sorting_written"),
     Section("A live stream meanwhile", "backlog sorted retention", f"{LIVE} freed"),
-    Section("Many partitions or connections", "partitions connections", f"rate p50 p99 p999 {COSTS} written idle"),
+    Section("Many partitions or connections", "partitions connections", f"rate p99 {COSTS} written read idle"),
     Section(
         "Ten times as much",
         "growth-data growth-partitions growth-groups",
