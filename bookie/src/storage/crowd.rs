@@ -78,21 +78,25 @@ impl Crowds {
         // On a slow disk, loading may itself take that long.
         crowds.values_mut().filter(|crowd| Arc::strong_count(&crowd.loaded) > 1).for_each(|crowd| crowd.seen = now);
         crowds.retain(|_, crowd| now - crowd.seen < FORGOTTEN_AFTER);
-        let coming = before.and_then(|before| crowds.get(&before)).filter(|it| it.is_loading()).map(|it| it.slow_reads);
+        let before = before.and_then(|before| crowds.get(&before));
+        let (coming, slow_reads) = before.map_or((false, 0), |it| (it.is_loading(), it.slow_reads));
         let crowd = crowds.entry(file).or_insert_with(|| Crowd {
             seen: now,
             ledgers: BTreeSet::new(),
             portion: Portion { entries: 0, bytes: 0, ..portion },
-            slow_reads: 0,
+            // One file may be read in too few calls to tell.
+            slow_reads,
             loaded: Arc::default(),
         });
         crowd.seen = now;
-        crowd.slow_reads = crowd.slow_reads.max(coming.unwrap_or(0));
+        if coming {
+            crowd.slow_reads = crowd.slow_reads.max(slow_reads);
+        }
         if crowd.ledgers.insert(ledger) {
             crowd.portion.entries += portion.entries;
             crowd.portion.bytes += portion.bytes;
         }
-        (coming.is_some() || crowd.is_loading()).then(|| crowd.loaded.clone())
+        (coming || crowd.is_loading()).then(|| crowd.loaded.clone())
     }
 
     /// Notes how long a reader that went to the disk by itself took for each entry.
@@ -160,5 +164,15 @@ mod tests {
                 assert_eq!(loads(&crowds, number, entry_bytes), when_slow, "{entry_bytes} in file {number}");
             }
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn slow_reads_add_up_from_file_to_file() {
+        let crowds = Crowds::default();
+        for number in 1..=4 {
+            assert!(!loads(&crowds, number, 32 << 10));
+            (0..SLOW_READS / 4).for_each(|_| crowds.time(file(number), SLOW_READ));
+        }
+        assert!(loads(&crowds, 5, 32 << 10));
     }
 }

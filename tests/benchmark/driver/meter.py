@@ -28,7 +28,7 @@ def metered(topic: Topic, work: Callable[[], Outcome]) -> Figures:
         os.sync()
         synced, own = Counters.now(), own + machine.cpu_seconds(pids)
 
-    # The machine's counter is sampled at each tick, and misses much of a light load. Those of processes are exact.
+    # The machine's counter is sampled at each tick, and misses much of a light load. Those of processes miss none.
     server = max(own, synced.busy - before.busy - client - driver)
     payload, micros_a_record = outcome.records * topic.size, 1e6 / outcome.records
     return {

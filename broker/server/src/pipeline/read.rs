@@ -14,7 +14,7 @@ use super::admit::{Admission, Charge};
 use super::closed::Closed;
 use crate::metrics;
 
-/// Every connection keeps this, however idle. It takes most requests in one call, and the bulk of the others bypasses it.
+/// Every connection keeps this, however idle. It takes most requests in one call, and the bulk of others bypasses it.
 const BUFFER_BYTES: usize = 2 << 10;
 /// A frame up to this size is taken at its word. Unless it is a Produce, it is not charged either, so that heartbeats
 /// and Metadata get through while produces that wait for a slow bookie hold all the memory.
