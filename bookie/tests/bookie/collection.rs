@@ -165,7 +165,30 @@ async fn a_journal_on_its_own_device_is_copied_out_unless_it_is_damaged() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn entries_stay_readable_when_a_delivery_or_a_rewrite_overtakes_the_scrub() {
+async fn the_scrub_sees_no_damage_in_a_journal_file_that_is_delivered_under_it() {
+    for seed in 0..4 {
+        let mut rig = Rig::new(seed);
+        rig.disk.mount(JOURNAL);
+        // The scrub never rests, and takes several steps over a file of this size.
+        (rig.config.file_bytes, rig.config.scrub_period) = (12 << 20, Duration::from_millis(1));
+        let mut peer = rig.start().await;
+        rig.disk.stall(LEDGERS);
+        peer.interleave(&[KEPT], 0..14, 1 << 20).await;
+        sleep(Duration::from_millis(1000 + 70 * seed)).await;
+        assert_eq!(rig.files("log").len(), 0);
+
+        rig.disk.heal();
+        // The next round would put back what one had struck from the index, so a last look would show nothing.
+        for _ in 0..15 {
+            sleep(Duration::from_millis(40)).await;
+            peer.check(KEPT, 10..11, 1 << 20).await;
+        }
+        assert_eq!(rig.files("log").len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn entries_stay_readable_while_delivery_rewriting_and_the_scrub_all_run() {
     for seed in 0..20 {
         let mut rig = Rig::new(seed);
         rig.disk.mount(JOURNAL);
