@@ -61,7 +61,7 @@ async fn compact(client: &Client, keep: Revision) -> Result<bool, Error> {
             return Ok(false);
         }
     }
-    let request = CompactRequest { keep: keep.0 };
+    let request = CompactRequest { keep: keep.0, waits: false };
     match client.call(|channel| async move { KvClient::new(channel).compact(needing_a_leader(request)).await }).await {
         // Someone else has got further.
         Ok(_) | Err(Error::Compacted) => Ok(true),

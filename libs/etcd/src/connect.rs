@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use daybook_tls::Connector;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 use tonic::transport::Uri;
@@ -23,14 +24,17 @@ pub enum ConnectError {
     NoUrl,
     #[error("{url:?} is not an address of etcd, since {problem}: write it as in --metadata http://127.0.0.1:2379")]
     BadUrl { url: String, problem: &'static str },
-    #[error("{0:?} needs TLS, which this release does not support: give etcd an http:// client URL, and use that")]
-    Tls(String),
+    #[error("{0:?} needs TLS, and there is no CA to check it by")]
+    NeedsTls(String),
+    #[error("{0:?} is not encrypted, though etcd is to be reached by TLS: give each of its members an https:// URL")]
+    NotTls(String),
     #[error(
         "{0:?} cannot be a prefix: give --metadata-prefix a name of up to {MAX_PREFIX_BYTES} bytes, such as /daybook"
     )]
     BadPrefix(String),
     #[error(
-        "cannot reach etcd ({0}): check that it is running and has a leader, and that --metadata lists its client URLs"
+        "cannot reach etcd ({0}): check that it is running and has a leader, and that --metadata lists its client URLs, \
+         with https:// if it has TLS"
     )]
     Unreachable(String),
     #[error("{0} and {1} belong to different etcd clusters: list the members of only one in --metadata")]
@@ -47,6 +51,11 @@ impl ConnectError {
 impl Etcd {
     /// Returns once any of `urls` has answered a read. Every key is kept under `prefix`.
     pub async fn connect(urls: &[String], prefix: &str) -> Result<Self, ConnectError> {
+        Self::connect_with(urls, prefix, None).await
+    }
+
+    /// The URLs are https:// if there is `tls`, and http:// if not.
+    pub async fn connect_with(urls: &[String], prefix: &str, tls: Option<&Connector>) -> Result<Self, ConnectError> {
         if urls.is_empty() {
             return Err(ConnectError::NoUrl);
         }
@@ -54,7 +63,8 @@ impl Etcd {
             return Err(ConnectError::BadPrefix(prefix.into()));
         }
         let keyspace = Keyspace::new(prefix);
-        let members = urls.iter().map(|url| Ok(Member::new(url, parse(url)?))).collect::<Result<Vec<_>, _>>()?;
+        let member = |url: &String| Ok(Member::new(url, parse(url, tls.is_some())?, tls.cloned()));
+        let members = urls.iter().map(member).collect::<Result<Vec<_>, _>>()?;
 
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         loop {
@@ -67,20 +77,21 @@ impl Etcd {
     }
 }
 
-fn parse(url: &str) -> Result<Uri, ConnectError> {
+pub(crate) fn parse(url: &str, has_tls: bool) -> Result<Uri, ConnectError> {
     let bad = |problem| ConnectError::BadUrl { url: url.into(), problem };
     let uri: Uri = url.parse().map_err(|_| bad("it is not a URL"))?;
     match uri.scheme_str() {
-        Some("https") => Err(ConnectError::Tls(url.into())),
-        Some("http") if url.contains('@') => Err(ConnectError::BadUrl {
+        Some("http" | "https") if url.contains('@') => Err(ConnectError::BadUrl {
             url: uri.host().unwrap_or_default().into(),
             problem: "logins are not supported",
         }),
-        Some("http") if uri.host().is_none_or(str::is_empty) => Err(bad("it has no host")),
-        Some("http") if uri.port_u16().is_none() => Err(bad("it has no port")),
-        Some("http") if uri.path() != "/" || uri.query().is_some() => Err(bad("it has a path")),
-        Some("http") => Ok(uri),
-        _ => Err(bad("it does not start with http://")),
+        Some("http") if has_tls => Err(ConnectError::NotTls(url.into())),
+        Some("https") if !has_tls => Err(ConnectError::NeedsTls(url.into())),
+        Some("http" | "https") if uri.host().is_none_or(str::is_empty) => Err(bad("it has no host")),
+        Some("http" | "https") if uri.port_u16().is_none() => Err(bad("it has no port")),
+        Some("http" | "https") if uri.path() != "/" || uri.query().is_some() => Err(bad("it has a path")),
+        Some("http" | "https") => Ok(uri),
+        _ => Err(bad("it does not start with http:// or https://")),
     }
 }
 

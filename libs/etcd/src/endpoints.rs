@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use daybook_metadata::Error;
+use daybook_tls::Connector;
 use tokio::sync::watch;
 use tokio::time::timeout;
 use tonic::metadata::MetadataValue;
@@ -11,6 +12,7 @@ use tonic::transport::{Channel, Endpoint, Uri};
 use tonic::{Request, Status};
 
 use crate::failure::Failure;
+use crate::tls;
 
 /// How long a call that can be repeated waits, while there is another endpoint to try.
 pub(crate) const QUICK_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -42,12 +44,16 @@ pub(crate) struct Endpoints {
 
 impl Member {
     /// It connects when it is first used, and again whenever it has to.
-    pub(crate) fn new(url: &str, uri: Uri) -> Self {
+    pub(crate) fn new(url: &str, uri: Uri, connector: Option<Connector>) -> Self {
         let endpoint = Endpoint::from(uri)
             .connect_timeout(QUICK_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL)
             .keep_alive_timeout(PING_TIMEOUT);
-        Self { url: url.to_owned(), channel: endpoint.connect_lazy() }
+        let channel = match connector {
+            Some(connector) => tls::channel(&endpoint, connector),
+            None => endpoint.connect_lazy(),
+        };
+        Self { url: url.to_owned(), channel }
     }
 }
 

@@ -27,8 +27,9 @@ impl From<Status> for Failure {
             (Code::InvalidArgument | Code::PermissionDenied | Code::Unauthenticated, _) => {
                 Self::Answered(Error::Invalid(reason))
             }
-            // Both are found before the request is proposed.
+            // These are found before the request is proposed.
             (_, "etcdserver: no leader" | "etcdserver: too many requests") => Self::NotTaken(reason),
+            (_, message) if message.ends_with("rpc not supported for learner") => Self::NotTaken(reason),
             _ if causes().any(|cause| cause.is::<tonic::ConnectError>()) => Self::NotTaken(reason),
             // That includes a full database, which etcd may report for a write that it has applied.
             _ => Self::InDoubt(reason),

@@ -1,4 +1,4 @@
-//! The metadata store on etcd, 3.4 or later.
+//! The metadata store on etcd, 3.4 or later, and the calls by which the operator looks after its members.
 //!
 //! - Calls go to one endpoint until it fails, falls silent or has no leader. Then all of them, and every watch, move on.
 //! - A transaction is sent again only if it certainly was not proposed. A second copy of one that landed would fail its
@@ -12,7 +12,9 @@ mod connect;
 mod endpoints;
 mod failure;
 mod keyspace;
+mod maintenance;
 mod store;
+mod tls;
 mod watch;
 
 #[allow(unreachable_pub, clippy::all)]
@@ -21,4 +23,6 @@ mod proto {
 }
 
 pub use connect::ConnectError;
+pub use daybook_metadata::Revision;
+pub use maintenance::{Maintenance, MaintenanceError, Member, MemberId, MemberStatus};
 pub use store::Etcd;

@@ -1,13 +1,16 @@
-//! Connections that carry whole frames: over TCP, or in memory between the parts of one process.
+//! Connections that carry whole frames: over TCP, over mutual TLS, or in memory between the parts of one process.
 //!
-//! A frame is a chain of [`bytes::Bytes`], so a large payload is never copied on its way to a socket, and not at all
-//! in memory. Both kinds deliver frames in order until the connection breaks, and make a sender wait for a slow reader.
+//! A frame is a chain of [`bytes::Bytes`], so a large payload is never copied on its way to a plain socket, and not at
+//! all in memory. Each kind delivers frames in order until the connection breaks, and makes a sender wait for a slow
+//! reader.
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
 
 mod frame;
 mod memory;
+mod stream;
 mod tcp;
+mod tls;
 
 use std::io;
 use std::sync::Arc;
@@ -17,12 +20,14 @@ use async_trait::async_trait;
 pub use frame::{Frame, FrameBuilder};
 pub use memory::Memory;
 pub use tcp::Tcp;
+pub use tls::Tls;
 
 pub type SharedTransport = Arc<dyn Transport>;
 
 #[async_trait]
 pub trait Transport: Send + Sync + 'static {
-    /// Takes as long as the network does: the caller sets the deadline.
+    /// Takes as long as the network does: the caller sets the deadline. `ConnectionRefused` means a closed port, and
+    /// nothing else.
     async fn connect(&self, address: &str) -> io::Result<Connection>;
 
     async fn listen(&self, address: &str) -> io::Result<Box<dyn Listener>>;
@@ -33,6 +38,7 @@ pub trait Listener: Send {
     /// Where it listens, with the port that was picked.
     fn address(&self) -> String;
 
+    /// May be cancelled.
     async fn accept(&mut self) -> io::Result<Connection>;
 }
 

@@ -1,22 +1,23 @@
-//! Frames over TCP, each behind its length as four big-endian bytes.
+//! Frames over plain TCP.
 
-use std::io::{self, IoSlice};
+use std::io;
 use std::net::SocketAddr;
 
 use async_trait::async_trait;
-use bytes::{Buf, BufMut, BytesMut};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use daybook_tls::Sparse;
+use tokio::io::BufReader;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::{Connection, Frame, Listener, Receiver, Sender, Transport, within};
+use crate::{Connection, Frame, Listener, Receiver, Sender, Transport, stream};
 
 /// Enough for a small frame to arrive in one call. The bulk of a large one bypasses it.
 const READ_BUFFER_BYTES: usize = 16 * 1024;
-/// The most that is reserved on a frame's word. Past it, the buffer grows as bytes arrive.
-const TRUSTED_BYTES: usize = 4 << 20;
-/// Linux's `IOV_MAX`.
-const MAX_WRITE_PIECES: usize = 1024;
+/// How TLS begins a hello and an alert. Read as a length, each is hundreds of megabytes.
+const TLS_OPENINGS: [usize; 2] = [0x1603, 0x1503];
+const SPEAKS_TLS: &str = "the other end speaks TLS, and this one does not: give cluster.tls to all servers or to none";
+
+static WARNINGS: Sparse = Sparse::new();
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Tcp;
@@ -60,33 +61,21 @@ fn connection(stream: TcpStream, peer: String) -> io::Result<Connection> {
 #[async_trait]
 impl Sender for OwnedWriteHalf {
     async fn send(&mut self, frame: Frame) -> io::Result<()> {
-        let length = u32::try_from(frame.remaining()).map_err(io::Error::other)?.to_be_bytes();
-        let pieces = (frame.pieces() + 1).min(MAX_WRITE_PIECES);
-        let mut rest = Buf::chain(&length[..], frame);
-        while rest.has_remaining() {
-            let mut slots = vec![IoSlice::new(&[]); pieces];
-            let filled = rest.chunks_vectored(&mut slots);
-            let written = self.write_vectored(&slots[..filled]).await?;
-            rest.advance(written);
-        }
-        Ok(())
+        stream::write(self, frame).await
     }
 }
 
 #[async_trait]
 impl Receiver for BufReader<OwnedReadHalf> {
     async fn receive(&mut self, limit: usize) -> io::Result<Option<Frame>> {
-        if self.fill_buf().await?.is_empty() {
-            return Ok(None);
-        }
-        let length = self.read_u32().await? as usize;
-        within(limit, length)?;
-        let mut body = BytesMut::with_capacity(length.min(TRUSTED_BYTES)).limit(length);
-        while body.has_remaining_mut() {
-            if self.read_buf(&mut body).await? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
+        let Some(length) = stream::read_length(self).await? else { return Ok(None) };
+        if length > limit && TLS_OPENINGS.contains(&(length >> 16)) {
+            if let Some(held_back) = WARNINGS.admit() {
+                let peer = self.get_ref().peer_addr().ok().map(tracing::field::display);
+                tracing::warn!(peer, held_back, "{SPEAKS_TLS}");
             }
+            return Err(io::Error::new(io::ErrorKind::InvalidData, SPEAKS_TLS));
         }
-        Ok(Some(body.into_inner().freeze().into()))
+        stream::read_body(self, length, limit).await.map(Some)
     }
 }

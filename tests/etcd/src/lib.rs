@@ -23,23 +23,46 @@ const START_ATTEMPTS: usize = 5;
 pub struct EtcdCluster {
     members: Vec<Member>,
     directory: TempDir,
+    tls: Option<EtcdTls>,
+    flags: Vec<String>,
+}
+
+/// PEM files. With them, etcd takes only clients whose certificates `ca` has signed.
+#[derive(Clone)]
+pub struct EtcdTls {
+    pub ca: PathBuf,
+    pub cert: PathBuf,
+    pub key: PathBuf,
 }
 
 struct Member {
     client_port: u16,
     peer_port: u16,
+    /// For `/health` and `/metrics`, which stay plain.
+    metrics_port: u16,
     process: Option<Child>,
 }
 
 impl EtcdCluster {
     /// Returns once every member is healthy.
     pub fn start(members: usize) -> Self {
+        Self::start_with(members, None)
+    }
+
+    pub fn start_with(members: usize, tls: Option<EtcdTls>) -> Self {
+        Self::launch(members, tls, &[])
+    }
+
+    /// Every member gets these flags too.
+    pub fn start_with_flags(members: usize, flags: &[String]) -> Self {
+        Self::launch(members, None, flags)
+    }
+
+    fn launch(members: usize, tls: Option<EtcdTls>, flags: &[String]) -> Self {
         let mut failure = String::new();
         for _ in 0..START_ATTEMPTS {
-            let members = free_ports(members * 2);
-            let members =
-                members.chunks(2).map(|ports| Member { client_port: ports[0], peer_port: ports[1], process: None });
-            let mut cluster = Self { members: members.collect(), directory: TempDir::new().unwrap() };
+            let (members, directory) = (Member::on_free_ports(members), TempDir::new().unwrap());
+            let mut cluster = Self { members, directory, tls: tls.clone(), flags: flags.to_vec() };
             (0..cluster.members.len()).for_each(|member| cluster.spawn(member));
             match cluster.await_health() {
                 Ok(()) => return cluster,
@@ -51,7 +74,8 @@ impl EtcdCluster {
 
     /// Every member's client URL, whether or not it is running.
     pub fn urls(&self) -> Vec<String> {
-        self.members.iter().map(|member| url(member.client_port)).collect()
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        self.members.iter().map(|member| format!("{scheme}://127.0.0.1:{}", member.client_port)).collect()
     }
 
     /// Waits until some member says that it leads. No member may be paused.
@@ -77,6 +101,44 @@ impl EtcdCluster {
         self.spawn(member);
     }
 
+    /// Finds ports for one more member, and gives its index. It is neither started nor made known to the others.
+    pub fn reserve(&mut self) -> usize {
+        self.members.extend(Member::on_free_ports(1));
+        self.members.len() - 1
+    }
+
+    pub fn peer_url(&self, member: usize) -> String {
+        url(self.members[member].peer_port)
+    }
+
+    /// Kills a member, and deletes its data.
+    pub fn wipe(&mut self, member: usize) {
+        self.kill(member);
+        fs::remove_dir_all(self.data(member)).unwrap();
+    }
+
+    /// As `restart`, with flags that overrule the usual ones. A member's name is `member-INDEX`.
+    pub fn restart_with(&mut self, member: usize, flags: &[String]) {
+        self.kill(member);
+        self.spawn_with(member, flags);
+    }
+
+    /// Waits until every member is.
+    pub fn await_healthy(&mut self) {
+        self.await_health().unwrap_or_else(|log| panic!("a member has exited:\n{log}"));
+    }
+
+    /// Waits until a member exits by itself, and gives its log.
+    pub fn await_exit(&mut self, member: usize) -> String {
+        let deadline = Instant::now() + START_TIMEOUT;
+        while !self.members[member].has_exited() {
+            assert!(Instant::now() < deadline, "member {member} goes on running");
+            sleep(POLL_INTERVAL);
+        }
+        self.members[member].process = None;
+        fs::read_to_string(self.log(member)).unwrap()
+    }
+
     pub fn save_snapshot(&self, file: &Path) {
         etcdctl(Command::new("etcdctl").args(["--endpoints", &self.urls()[0], "snapshot", "save"]).arg(file));
     }
@@ -84,9 +146,8 @@ impl EtcdCluster {
     /// Starts a cluster of one member anew at the same address: empty, or from a snapshot.
     pub fn replace(&mut self, snapshot: Option<&Path>) {
         assert_eq!(self.members.len(), 1);
-        self.kill(0);
-        let (data, peer) = (self.directory.path().join("member-0"), url(self.members[0].peer_port));
-        fs::remove_dir_all(&data).unwrap();
+        self.wipe(0);
+        let (data, peer) = (self.data(0), self.peer_url(0));
         if let Some(snapshot) = snapshot {
             let mut restore = Command::new("etcdctl");
             restore.args(["snapshot", "restore"]).arg(snapshot).arg("--data-dir").arg(&data);
@@ -94,7 +155,7 @@ impl EtcdCluster {
             etcdctl(restore.args(["--initial-advertise-peer-urls", &peer]));
         }
         self.spawn(0);
-        self.await_health().unwrap();
+        self.await_healthy();
     }
 
     /// Stops the process without closing its sockets.
@@ -110,16 +171,32 @@ impl EtcdCluster {
         self.directory.path().join(format!("{member}.log"))
     }
 
+    fn data(&self, member: usize) -> PathBuf {
+        self.directory.path().join(format!("member-{member}"))
+    }
+
     fn spawn(&mut self, index: usize) {
+        self.spawn_with(index, &[]);
+    }
+
+    fn spawn_with(&mut self, index: usize, flags: &[String]) {
         let name = |member: usize| format!("member-{member}");
         let peers = self.members.iter().enumerate().map(|(i, member)| format!("{}={}", name(i), url(member.peer_port)));
-        let (client, peer) = (url(self.members[index].client_port), url(self.members[index].peer_port));
-        let process = Command::new("etcd")
+        let (client, peer) = (self.urls().remove(index), url(self.members[index].peer_port));
+        let mut command = Command::new("etcd");
+        if let Some(EtcdTls { ca, cert, key }) = &self.tls {
+            command.arg("--client-cert-auth").arg("--trusted-ca-file").arg(ca);
+            command.arg("--cert-file").arg(cert).arg("--key-file").arg(key);
+        }
+        let process = command
             .args(["--name", &name(index), "--initial-cluster", &peers.collect::<Vec<_>>().join(",")])
             .args(["--listen-client-urls", &client, "--advertise-client-urls", &client])
             .args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer])
+            .args(["--listen-metrics-urls", &url(self.members[index].metrics_port)])
             .arg("--data-dir")
-            .arg(self.directory.path().join(name(index)))
+            .arg(self.data(index))
+            .args(&self.flags)
+            .args(flags)
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(File::create(self.log(index)).unwrap())
@@ -146,10 +223,20 @@ impl EtcdCluster {
 }
 
 impl Member {
+    fn on_free_ports(count: usize) -> Vec<Self> {
+        let member = |&[client_port, peer_port, metrics_port]: &[u16; 3]| Self {
+            client_port,
+            peer_port,
+            metrics_port,
+            process: None,
+        };
+        free_ports(count * 3).as_chunks().0.iter().map(member).collect()
+    }
+
     /// The whole HTTP response, or as much as arrived.
     fn get(&self, path: &str) -> String {
         let mut response = String::new();
-        let _ = TcpStream::connect(("127.0.0.1", self.client_port)).and_then(|mut stream| {
+        let _ = TcpStream::connect(("127.0.0.1", self.metrics_port)).and_then(|mut stream| {
             stream.set_read_timeout(Some(HTTP_TIMEOUT))?;
             stream.write_all(format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n").as_bytes())?;
             stream.read_to_string(&mut response)

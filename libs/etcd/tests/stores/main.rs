@@ -4,6 +4,7 @@ mod connecting;
 mod contract;
 mod failover;
 mod history;
+mod maintenance;
 
 use std::time::Duration;
 

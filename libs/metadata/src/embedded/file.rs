@@ -1,6 +1,8 @@
 //! The embedded store's file: the latest value of every key without a lease, and the revision.
 
+use std::fs::OpenOptions;
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -46,6 +48,9 @@ impl File {
         let unreadable = |reason: String| OpenError::Unreadable { path: path.into(), reason };
         let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         std::fs::create_dir_all(directory).map_err(|error| unreadable(error.to_string()))?;
+        // It holds the hashes of passwords.
+        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(0o600).open(path);
+        file.map_err(|error| unreadable(error.to_string()))?;
         let database = Database::builder().set_cache_size(CACHE_BYTES).create(path).map_err(|error| match error {
             DatabaseError::DatabaseAlreadyOpen | DatabaseError::LockProtocolMismatch => {
                 OpenError::Locked { path: path.into() }
