@@ -28,7 +28,7 @@ pub struct PoolStatus {
     pub audit: Option<Audit>,
 }
 
-/// What the auditor has found. A bookie knows nothing of partitions, so it only counts ledgers.
+/// What the auditor has found. It only counts ledgers, so that anybody may read it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Audit {
@@ -49,7 +49,7 @@ pub struct Bookies {
     pub bookies: Vec<Bookie>,
 }
 
-/// A registered bookie, as the broker that was asked sees it.
+/// A registered bookie, as the server that was asked sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Bookie {
@@ -58,6 +58,8 @@ pub struct Bookie {
     /// The `HOST:PORT` that brokers are told to use.
     pub address: String,
     pub connected: bool,
+    /// As of the last audit.
+    pub reach: Option<Reach>,
     pub writable: bool,
     pub service: Service,
     /// Empty unless it answers.
@@ -78,6 +80,18 @@ pub enum Service {
     Drained,
     /// Its copies count as gone, for ever.
     Retired,
+}
+
+/// Whether a bookie answers the auditor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reach {
+    Connected,
+    /// It is still expected back.
+    Away,
+    /// It has been away for `lostBookieRecoveryDelay`, or is retired, so its copies are made again.
+    Lost,
+    /// As lost, since another bookie answers at its address. It is retired once nothing depends on it.
+    Superseded,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,6 +124,10 @@ pub struct Disk {
     pub path: String,
     pub used_bytes: u64,
     pub total_bytes: u64,
+    /// What `diskUsageWarnThreshold` comes to here, as bytes in use.
+    pub warning_bytes: u64,
+    /// The same for `diskUsageThreshold`.
+    pub full_bytes: u64,
     pub state: DiskState,
 }
 
@@ -155,4 +173,19 @@ pub struct Retirement {
     pub last_copies: usize,
     /// The first thousand of those.
     pub last_copy_examples: Vec<Partition>,
+}
+
+/// What fills the pool.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// At most ten, the largest first.
+    pub largest_topics: Vec<TopicBytes>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicBytes {
+    pub topic: String,
+    /// Of all copies together.
+    pub bytes: u64,
 }

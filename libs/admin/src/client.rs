@@ -1,48 +1,65 @@
 //! Calling the API. Every call is bounded in time and in the size of its answer, and none is repeated.
 
+mod groups;
+mod records;
+
 use std::error::Error as _;
 use std::iter::successors;
+use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_tls::ClientConfig;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder, Url, redirect};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::serve::PROGRAM_HEADER;
 use crate::{
     Bookie, BookieStatus, Bookies, Broker, BrokerStatus, Brokers, Code, Config, Drain, Error, ForceClose, Losses,
-    NewTopic, Partition, Retire, Retirement, Topic, TopicChange, Topics,
+    NewTopic, Partition, Retire, Retirement, Stops, Topic, TopicChange, Topics, Usage, User, UserChange, Users,
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// It covers the handshake too, for which a busy server has to find time.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// A broker answers a read within 4 s even while its metadata store and its bookies are away.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// A change also waits for the store's write, and then for leaders.
 const CHANGE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Working out a loss reads every ledger's record, or waits for bookies that are silent.
 const LOSS_TIMEOUT: Duration = Duration::from_secs(120);
+/// A bookie gives up sooner on reading every ledger's record, and says so.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(25);
 /// Short, since a connection to a pod that has vanished never closes, and costs a call its whole timeout.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Room for some hundred thousand topics.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CallError {
     #[error(transparent)]
     Refused(Error),
-    /// A change may have been made all the same.
+    /// If the request was `sent`, a change may have been made all the same.
     #[error("no answer from {address}: {reason}")]
-    NoAnswer { address: String, reason: String },
+    NoAnswer { address: String, reason: String, sent: bool },
     #[error("{address} does not answer as Daybook's HTTP API does: {reason}")]
     Unfitting { address: String, reason: String },
 }
 
 /// Connections to any number of servers. Clones share them.
 #[derive(Clone)]
-pub struct Client(reqwest::Client);
+pub struct Client {
+    http: reqwest::Client,
+    scheme: &'static str,
+    /// A user and a password. Only a client with TLS has them.
+    login: Option<Arc<(String, String)>>,
+}
 
 /// One broker or bookie.
 #[derive(Clone)]
 pub struct Server {
-    http: reqwest::Client,
+    client: Client,
     address: String,
 }
 
@@ -58,16 +75,28 @@ impl CallError {
 
 impl Default for Client {
     fn default() -> Self {
-        let builder = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
-        let http = builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT).build();
-        Self(http.expect("a client with no TLS loads nothing"))
+        // Left to itself, the library would load the system's CAs, which are not needed and may not be there.
+        Self { scheme: "http", ..Self::with_tls(daybook_tls::client_trusting_nobody()) }
     }
 }
 
 impl Client {
-    /// `address` is the `HOST:PORT` of a server's `--http`. A name is resolved for each new connection.
+    /// Calls its servers by HTTPS.
+    pub fn with_tls(tls: ClientConfig) -> Self {
+        let builder = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
+        let builder = builder.connect_timeout(CONNECT_TIMEOUT).pool_idle_timeout(IDLE_TIMEOUT);
+        let http = builder.tls_backend_preconfigured(tls).build().expect("a client with its TLS given loads nothing");
+        Self { http, scheme: "https", login: None }
+    }
+
+    /// Calls its servers by HTTPS, as `user`.
+    pub fn with_login(tls: ClientConfig, user: &str, password: &str) -> Self {
+        Self { login: Some(Arc::new((user.into(), password.into()))), ..Self::with_tls(tls) }
+    }
+
+    /// `address` is the `HOST:PORT` of a server's `--http` or `--https`. A name is resolved for each new connection.
     pub fn server(&self, address: impl Into<String>) -> Server {
-        Server { http: self.0.clone(), address: address.into() }
+        Server { client: self.clone(), address: address.into() }
     }
 }
 
@@ -90,6 +119,16 @@ impl Server {
 
     pub async fn bookie(&self, id: &str) -> Result<Bookie, CallError> {
         self.call(self.request(Method::GET, &["bookies", id])?).await
+    }
+
+    /// Only a bookie answers this. It reads every ledger's record.
+    pub async fn stops(&self) -> Result<Stops, CallError> {
+        self.call(self.request(Method::GET, &["stops"])?.timeout(SCAN_TIMEOUT)).await
+    }
+
+    /// Only a bookie answers this. It reads every ledger's record, and the last entry of each open ledger.
+    pub async fn usage(&self) -> Result<Usage, CallError> {
+        self.call(self.request(Method::GET, &["usage"])?.timeout(SCAN_TIMEOUT)).await
     }
 
     pub async fn config(&self) -> Result<Config, CallError> {
@@ -120,6 +159,10 @@ impl Server {
         Ok(self.get::<Topics>("topics").await?.topics)
     }
 
+    pub async fn topic(&self, name: &str) -> Result<Topic, CallError> {
+        self.call(self.request(Method::GET, &["topics", name])?).await
+    }
+
     pub async fn create_topic(&self, topic: &NewTopic) -> Result<Topic, CallError> {
         self.call(self.request(Method::POST, &["topics"])?.json(topic)).await
     }
@@ -130,6 +173,23 @@ impl Server {
 
     pub async fn delete_topic(&self, name: &str) -> Result<(), CallError> {
         self.send(self.request(Method::DELETE, &["topics", name])?).await.map(drop)
+    }
+
+    pub async fn users(&self) -> Result<Vec<User>, CallError> {
+        Ok(self.get::<Users>("users").await?.users)
+    }
+
+    pub async fn user(&self, name: &str) -> Result<User, CallError> {
+        self.call(self.request(Method::GET, &["users", name])?).await
+    }
+
+    /// Creates the user if need be.
+    pub async fn set_user(&self, name: &str, change: &UserChange) -> Result<User, CallError> {
+        self.call(self.request(Method::PATCH, &["users", name])?.json(change)).await
+    }
+
+    pub async fn delete_user(&self, name: &str) -> Result<(), CallError> {
+        self.send(self.request(Method::DELETE, &["users", name])?).await.map(drop)
     }
 
     async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T, CallError> {
@@ -149,19 +209,47 @@ impl Server {
         Ok(self.request(method, &segments)?.timeout(LOSS_TIMEOUT))
     }
 
-    /// Each segment is escaped, so that no name can lead to another route.
-    fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, CallError> {
-        let mut url = Url::parse(&format!("http://{}/api/v1", self.address)).map_err(|error| self.no_answer(error))?;
-        url.path_segments_mut().expect("an HTTP URL has a path").extend(segments);
+    pub(crate) fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, CallError> {
+        Ok(self.request_to(method, self.url(segments)?))
+    }
+
+    /// A `GET` with the fields of `query`.
+    pub(crate) fn query(&self, segments: &[&str], query: &impl Serialize) -> Result<RequestBuilder, CallError> {
+        let mut url = self.url(segments)?;
+        url.set_query(Some(&serde_urlencoded::to_string(query).map_err(|error| self.no_answer(error, false))?));
+        Ok(self.request_to(Method::GET, url))
+    }
+
+    /// Each segment is escaped, so that no name can lead to another route. The library's own way drops tabs and line
+    /// ends, and nothing can escape a segment that means "here" or "up".
+    fn url(&self, segments: &[&str]) -> Result<Url, CallError> {
+        let mut url = format!("{}://{}/api/v1", self.client.scheme, self.address);
+        for segment in segments {
+            if matches!(*segment, "" | "." | "..") {
+                let message = format!("{segment:?} cannot be a name");
+                return Err(CallError::Refused(Error::new(Code::InvalidValue, message, "Give another")));
+            }
+            url.push('/');
+            url.extend(utf8_percent_encode(segment, ESCAPED));
+        }
+        Url::parse(&url).map_err(|error| self.no_answer(error, false))
+    }
+
+    fn request_to(&self, method: Method, url: Url) -> RequestBuilder {
+        let Client { http, login, .. } = &self.client;
         let timeout = if method == Method::GET { READ_TIMEOUT } else { CHANGE_TIMEOUT };
-        Ok(self.http.request(method, url).timeout(timeout))
+        let request = http.request(method, url).header(PROGRAM_HEADER, "1").timeout(timeout);
+        match login.as_deref() {
+            Some((user, password)) => request.basic_auth(user, Some(password)),
+            None => request,
+        }
     }
 
     /// Gives the body of a success.
-    async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
-        let root_cause = |error: reqwest::Error| match successors(error.source(), |&cause| cause.source()).last() {
-            Some(cause) => self.no_answer(cause),
-            None => self.no_answer(&error),
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
+        let root_cause = |error: reqwest::Error| {
+            let root = successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
+            self.no_answer(daybook_tls::explain_cause(&error).unwrap_or_else(|| root.to_string()), !error.is_connect())
         };
         let mut response = request.send().await.map_err(root_cause)?;
         let mut body = Vec::new();
@@ -177,12 +265,12 @@ impl Server {
         }
     }
 
-    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+    pub(crate) async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
         serde_json::from_slice(&self.send(request).await?).map_err(|error| self.unfitting(error))
     }
 
-    fn no_answer(&self, reason: impl ToString) -> CallError {
-        CallError::NoAnswer { address: self.address.clone(), reason: reason.to_string() }
+    fn no_answer(&self, reason: impl ToString, sent: bool) -> CallError {
+        CallError::NoAnswer { address: self.address.clone(), reason: reason.to_string(), sent }
     }
 
     fn unfitting(&self, reason: impl ToString) -> CallError {

@@ -1,5 +1,7 @@
 //! Whether records have the copies that they should, and giving up on those that have none.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Partition;
@@ -46,6 +48,19 @@ pub struct Loss {
     pub until: Option<u64>,
     /// The bookies that may have them, and do not answer.
     pub bookies: Vec<String>,
+}
+
+/// As in `orders:0, orders:1 and 7 more`.
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named = self.examples.iter().map(Partition::to_string).collect::<Vec<_>>().join(", ");
+        match self.partitions.saturating_sub(self.examples.len() as u64) {
+            1 if named.is_empty() => f.write_str("1 partition"),
+            all if named.is_empty() => write!(f, "{all} partitions"),
+            0 => f.write_str(&named),
+            more => write!(f, "{named} and {more} more"),
+        }
+    }
 }
 
 impl Losses {

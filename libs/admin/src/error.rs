@@ -22,17 +22,22 @@ pub enum Code {
     BadRequest,
     /// It is well formed, but a name, a number or a setting in it is not allowed.
     InvalidValue,
-    /// Nobody may do this, or not from there.
+    /// The request has no login, or a wrong one.
+    Unauthenticated,
+    /// This user may not do this, or nobody may, or not from there.
     Forbidden,
     UnknownRoute,
     UnknownTopic,
     UnknownPartition,
     UnknownBookie,
+    UnknownUser,
+    UnknownGroup,
     MethodNotAllowed,
     TopicExists,
     CannotShrink,
     NotEnoughBookies,
     BookieRetired,
+    GroupHasMembers,
     /// Acknowledged records may be lost, and the request does not accept that.
     WouldLoseRecords,
     BodyTooLarge,
@@ -41,6 +46,16 @@ pub enum Code {
     Unsupported,
     /// Ask again. A change may have been made, or may yet be.
     Unavailable,
+    /// None of the records was appended or will be, so they can be sent again.
+    NotWritten,
+    /// Some of the records were appended, and the others will not be.
+    PartlyWritten,
+    /// Some of the records may have been appended, or may yet be. Sending them again may store them twice.
+    OutcomeUnknown,
+    /// The server waits to start, since its metadata store has lost the cluster and holds none.
+    MetadataEmpty,
+    /// The same, but the store holds another cluster.
+    MetadataForeign,
     /// The server's fault. A client also reads a code of a later release as this one.
     #[serde(other)]
     Internal,

@@ -102,6 +102,8 @@ pub struct Broker {
     pub id: i32,
     pub zone: Option<String>,
     pub listeners: Vec<Listener>,
+    /// It has just started, and is given no partition yet.
+    pub warming: bool,
     /// It is stopping, and handing its partitions over.
     pub leaving: bool,
     /// How many it leads.

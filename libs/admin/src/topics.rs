@@ -20,7 +20,8 @@ pub struct Topic {
     pub internal: bool,
     pub partitions: i32,
     pub replication_factor: i16,
-    /// Only the settings made on this topic, with plain values: `30d` reads back as `2592000000`.
+    /// Only the settings made on this topic, with plain values: `30d` reads back as `2592000000`. It is empty for a
+    /// user that lacks DescribeConfigs on the topic.
     pub config: BTreeMap<String, String>,
 }
 

@@ -7,13 +7,16 @@
 //! This crate is internal to Daybook and offers no stable Rust API.
 
 mod health;
+mod http;
 mod lifecycle;
 mod limits;
 mod listen;
+pub mod metrics;
 mod panics;
 mod probes;
 
 pub use health::{Death, Health, Pulse};
+pub use http::{Https, Origin};
 pub use lifecycle::{Parts, RunError, run, stop_signal};
 pub use limits::{memory_limit, raise_open_files_limit};
 pub use listen::{ListenError, listen};

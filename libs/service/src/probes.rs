@@ -3,15 +3,17 @@
 use std::net::SocketAddr;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use prometheus::TextEncoder;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::health::Health;
+use crate::http;
+use crate::metrics::{self, Scraper};
 
 /// The HTTP server, and the watchdog that finds hung parts for it. Dropping it stops both.
 pub struct Probes {
@@ -27,17 +29,14 @@ impl Probes {
     /// Serves `others` on the same port.
     pub fn start_with(listener: TcpListener, health: &Health, others: Router) -> Self {
         let address = listener.local_addr().expect("a listener has an address");
-        let routes = Router::new()
-            .route("/livez", get(async |State(health): State<Health>| verdict(health.liveness())))
-            .route("/readyz", get(async |State(health): State<Health>| verdict(health.readiness())))
-            .route("/metrics", get(metrics))
-            .with_state(health.clone())
-            .merge(others);
+        let (scraper, scraping) = Scraper::new(metrics::sources);
+        let routes = routes(health).route("/metrics", get(scrape).with_state(scraper)).merge(others);
         let watchdog = health.clone();
         let task = health.spawn_vital("the HTTP server", async move {
             tokio::select! {
                 () = watchdog.watch() => {}
-                _ = axum::serve(listener, routes) => {}
+                _ = scraping => {}
+                _ = http::serve_plain(listener, routes) => {}
             }
             "it stopped accepting connections"
         });
@@ -50,6 +49,14 @@ impl Probes {
     }
 }
 
+/// `/livez` and `/readyz`.
+pub(crate) fn routes(health: &Health) -> Router {
+    Router::new()
+        .route("/livez", get(async |State(health): State<Health>| verdict(health.liveness())))
+        .route("/readyz", get(async |State(health): State<Health>| verdict(health.readiness())))
+        .with_state(health.clone())
+}
+
 fn verdict(state: Result<(), String>) -> (StatusCode, String) {
     match state {
         Ok(()) => (StatusCode::OK, "ok\n".into()),
@@ -57,9 +64,11 @@ fn verdict(state: Result<(), String>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics() -> impl IntoResponse {
-    let text = TextEncoder::new().encode_to_string(&prometheus::gather());
-    ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text.expect("gathered families have names and samples"))
+async fn scrape(State(scraper): State<Scraper>) -> Response {
+    match scraper.scrape().await {
+        Some(page) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], Body::new(page)).into_response(),
+        None => StatusCode::SERVICE_UNAVAILABLE.into_response(),
+    }
 }
 
 #[cfg(test)]

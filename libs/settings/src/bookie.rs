@@ -1,6 +1,7 @@
 //! A bookie's keys, under BookKeeper's names.
 
 use crate::Kind::{Bool, Number, Text};
+use crate::cluster::{self, TlsSettings};
 use crate::key::{INT, LONG, MS};
 use crate::{Error, Errors, Foreign, Given, Key, Table, Unit, Values};
 
@@ -33,6 +34,9 @@ const KEYS: &[Key] = &[
         "The most that this bookie fetches from others in a second, for repair."),
     Key::new("localScrubPeriod", Number(Unit::SECONDS, 0..=INT), "7d",
         "About how long the scrub takes to read and verify every file. 0 turns it off."),
+    cluster::CA, cluster::CERT, cluster::KEY,
+    cluster::METADATA_CA, cluster::METADATA_CERT, cluster::METADATA_KEY,
+    cluster::HTTPS_CERT, cluster::HTTPS_KEY,
 ];
 
 #[rustfmt::skip]
@@ -48,7 +52,7 @@ const BOOKKEEPER_ONLY: &[Foreign] = &[
         "metadata is kept in etcd, which --metadata names"),
     Foreign::refused(
         &["tls*", "bookieAuthProviderFactoryClass"],
-        "a bookie has neither TLS nor logins. Remove it, and keep the port on a network that you trust"),
+        "a bookie lets in the members of its cluster by cluster.tls.ca, cluster.tls.cert and cluster.tls.key"),
 ];
 
 /// What a bookie would say to these pairs, which stand in `field`, short of the keys for its directories. Gives its
@@ -59,6 +63,7 @@ pub fn check(
 ) -> Result<Vec<String>, Errors> {
     let values = Values::resolve(&[&BOOKIE_TABLE], Given::from_field(field, pairs))?;
     disk_thresholds(&values).map_err(|error| Errors(vec![error]))?;
+    TlsSettings::new(&values)?;
     Ok(values.warnings().map(str::to_owned).collect())
 }
 

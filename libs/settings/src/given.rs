@@ -10,6 +10,7 @@ use java_properties::{LineContent, PropertiesIter};
 
 use crate::error::{Error, Problem};
 use crate::key::MAX_VALUE_BYTES;
+use crate::table::Spelling;
 
 const MAX_FILE_BYTES: u64 = 1024 * 1024;
 const ENVIRONMENT_PREFIX: &str = "DAYBOOK_SET_";
@@ -117,6 +118,10 @@ pub(crate) fn expand(mut text: &str, variable: impl Fn(&str) -> Option<String>) 
 }
 
 impl Source {
+    pub(crate) fn spelling(&self) -> Spelling {
+        if matches!(self, Self::Environment(_)) { Spelling::Loose } else { Spelling::Exact }
+    }
+
     /// Of two values for one thing, that of the higher rank wins.
     pub fn rank(&self) -> u8 {
         match self {

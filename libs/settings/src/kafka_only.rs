@@ -6,19 +6,30 @@ use crate::Foreign;
 
 #[rustfmt::skip]
 pub(crate) const BROKER: &[Foreign] = &[
+    Foreign::harmless(
+        &["sasl.mechanism.inter.broker.protocol", "sasl.mechanism.controller.protocol",
+          "listener.name.*.scram-sha-256.sasl.jaas.config", "listener.name.*.scram-sha-512.sasl.jaas.config"],
+        "brokers know each other by cluster.tls.cert, and SCRAM needs no login module"),
     Foreign::refused(
-        &["ssl.*", "sasl.*", "security.*", "listener.name.*", "delegation.token.*", "password.encoder.*",
-          "principal.builder.class", "connections.max.reauth.ms", "connection.failed.authentication.delay.ms"],
-        "listeners have neither TLS nor logins. Remove it, and keep the port on a network that you trust"),
+        &["*sasl.jaas.config"],
+        "users are not listed in settings. Remove it, and make them with kafka-configs.sh or the HTTP API"),
     Foreign::refused(
-        &["authorizer.class.name", "super.users", "allow.everyone.if.no.acl.found"],
-        "there are no ACLs, so every client may do everything. Remove it, and keep the port on a network that you trust"),
+        &["ssl.*", "listener.name.*.ssl.*"],
+        "TLS takes PEM files with no password, and chooses its own ciphers. Remove it: docs/security.md has the keys"),
     Foreign::refused(
-        &["quota.producer.default", "quota.consumer.default", "client.quota.callback.class",
-          "max.connection.creation.rate"],
-        "there are no quotas. Remove it, and bound clients with max.connections.per.ip and queued.max.request.bytes"),
+        &["sasl.*", "security.*", "delegation.token.*", "password.encoder.*", "principal.builder.class"],
+        "logins are by PLAIN, SCRAM or certificate, with no Kerberos, OAuth, tokens or plug-ins. Remove it"),
     Foreign::refused(
-        &["create.topic.policy.class.name", "alter.config.policy.class.name"],
+        &["listener.name.*"],
+        "a listener has only the ssl.* keys, sasl.enabled.mechanisms and connections.max.reauth.ms for itself"),
+    Foreign::refused(
+        &["quota.producer.default", "quota.consumer.default"],
+        "set default quotas with kafka-configs.sh --entity-type clients --entity-default"),
+    Foreign::refused(
+        &["max.connection.creation.rate"],
+        "there is no quota on new connections. Remove it, and bound them with max.connections.per.ip"),
+    Foreign::refused(
+        &["create.topic.policy.class.name", "alter.config.policy.class.name", "client.quota.callback.class"],
         "Java plug-ins cannot be loaded. Remove it"),
     Foreign::refused(
         &["advertised.host.name", "advertised.port"],

@@ -95,6 +95,10 @@ impl Key {
 
     pub fn parse(&self, text: &str) -> Result<Value, Problem> {
         let text = text.trim();
+        // Values are shown and logged, and this may be a private key.
+        if text.contains("-----BEGIN") {
+            return Err(self.invalid("-----BEGIN...", "expected the path of a PEM file, not its contents"));
+        }
         if text.len() > MAX_VALUE_BYTES {
             let start = format!("{}...", &text[..text.floor_char_boundary(40)]);
             return Err(self.invalid(start, format!("a value has at most {MAX_VALUE_BYTES} bytes")));

@@ -12,6 +12,7 @@
 mod address;
 pub mod bookie;
 pub mod broker;
+pub mod cluster;
 mod error;
 mod given;
 mod kafka_only;
@@ -27,4 +28,4 @@ pub use error::{Error, Errors, Problem};
 pub use given::{Given, Source};
 pub use key::{Key, Kind, Unit, Value};
 pub use table::{Foreign, Table};
-pub use values::Values;
+pub use values::{OfListener, Values};

@@ -1,5 +1,6 @@
 //! The keys of one part of Daybook, and its answers to the keys that only Kafka or BookKeeper has.
 
+use crate::broker::OF_A_LISTENER;
 use crate::error::Problem;
 use crate::key::Key;
 
@@ -14,7 +15,7 @@ pub struct Table {
     pub foreign: &'static [Foreign],
 }
 
-/// Keys that the system we replace has and we do not. A name that ends in `*` stands for all that start so.
+/// Keys that the system we replace has and we do not. In a name, `*` stands for any text.
 pub struct Foreign {
     pub names: &'static [&'static str],
     /// Why not, and what takes their place.
@@ -35,6 +36,15 @@ pub(crate) enum Spelling {
     Exact,
     /// Without case or punctuation, since the name of an environment variable keeps neither.
     Loose,
+}
+
+impl Spelling {
+    pub(crate) fn of(self, name: &str) -> String {
+        match self {
+            Self::Exact => name.to_owned(),
+            Self::Loose => bare(name),
+        }
+    }
 }
 
 impl Table {
@@ -63,18 +73,30 @@ impl Foreign {
 }
 
 pub(crate) fn find(tables: &[&'static Table], name: &str, spelling: Spelling) -> Found {
-    let spell = |name: &str| match spelling {
-        Spelling::Exact => name.to_owned(),
-        Spelling::Loose => bare(name),
-    };
-    let name = spell(cut_short(name));
-    let matches = |pattern: &&str| match pattern.strip_suffix('*') {
-        Some(prefix) => name.starts_with(&spell(prefix)),
-        None => name == spell(pattern),
-    };
+    let name = spelling.of(cut_short(name));
+    let matches = |pattern: &&str| fits(&name, &pattern.split('*').map(|piece| spelling.of(piece)).collect::<Vec<_>>());
     let key = tables.iter().flat_map(|table| table.keys).find(|key| matches(&key.name));
     let foreign = || tables.iter().flat_map(|table| table.foreign).find(|foreign| foreign.names.iter().any(matches));
     key.map(Found::Key).or_else(|| foreign().map(Found::Foreign)).unwrap_or(Found::Nothing)
+}
+
+/// Reads `listener.name.LISTENER.KEY`, if one listener may have that key for itself.
+pub(crate) fn find_of_listener(
+    tables: &[&'static Table],
+    name: &str,
+    spelling: Spelling,
+) -> Option<(String, &'static Key)> {
+    let name = spelling.of(cut_short(name));
+    let rest = name.strip_prefix(&spelling.of("listener.name."))?;
+    let mut keys = tables.iter().flat_map(|table| table.keys).filter(|key| OF_A_LISTENER.contains(&key.name));
+    keys.find_map(|key| Some((rest.strip_suffix(&spelling.of(&format!(".{}", key.name)))?.to_lowercase(), key)))
+}
+
+/// Whether `name` is made of `pieces`, with any text between them.
+fn fits(name: &str, pieces: &[String]) -> bool {
+    let [first, middle @ .., last] = pieces else { return name == pieces[0] };
+    let inner = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    inner.and_then(|inner| middle.iter().try_fold(inner, |rest, piece| Some(rest.split_once(piece)?.1))).is_some()
 }
 
 pub(crate) fn unknown(tables: &[&'static Table], name: &str) -> Problem {

@@ -6,13 +6,15 @@ use std::time::Duration;
 use crate::error::{Error, Errors};
 use crate::given::{Given, Source};
 use crate::key::{self, Key, Kind, Unit, Value};
-use crate::table::{self, Found, Spelling, Table};
+use crate::table::{self, Found, Table};
 
 /// Checked values for the keys of some tables. Asking for a key that they lack, or as the wrong kind, is a bug, and
 /// panics.
 #[derive(Clone, Debug)]
 pub struct Values {
     slots: BTreeMap<&'static str, Slot>,
+    /// From the earliest source to the latest.
+    listeners: Vec<OfListener>,
     /// By key, so that each is warned about once.
     warnings: BTreeMap<String, String>,
 }
@@ -24,22 +26,50 @@ struct Slot {
     given: Option<(Value, Source)>,
 }
 
+/// A value that was given for one listener.
+#[derive(Clone, Debug)]
+pub struct OfListener {
+    /// In lower case, and from the environment without its punctuation.
+    pub listener: String,
+    pub key: &'static str,
+    pub value: Value,
+    pub source: Source,
+}
+
+impl OfListener {
+    pub fn is_for(&self, listener: &str) -> bool {
+        self.source.spelling().of(listener).eq_ignore_ascii_case(&self.listener)
+    }
+
+    pub fn name(&self) -> String {
+        format!("listener.name.{}.{}", self.listener, self.key)
+    }
+}
+
 impl Values {
     /// Checks everything that was given, even what is overridden. Within one source, the last value for a key wins.
     pub fn resolve(tables: &[&'static Table], given: impl IntoIterator<Item = Given>) -> Result<Self, Errors> {
         let slot = |key: &'static Key| (key.name, Slot { key, default: key.default_value(), given: None });
         let slots = tables.iter().flat_map(|table| table.keys).map(slot).collect();
-        let mut values = Self { slots, warnings: BTreeMap::new() };
+        let mut values = Self { slots, listeners: Vec::new(), warnings: BTreeMap::new() };
         let mut given: Vec<_> = given.into_iter().collect();
         given.sort_by_key(|given| given.source.rank());
 
         let mut errors = Vec::new();
         for Given { key: name, value, source } in given {
-            let spelling = if matches!(source, Source::Environment(_)) { Spelling::Loose } else { Spelling::Exact };
-            let problem = match table::find(tables, &name, spelling) {
+            let (listener, found) = match table::find_of_listener(tables, &name, source.spelling()) {
+                Some((listener, key)) => (Some(listener), Found::Key(key)),
+                None => (None, table::find(tables, &name, source.spelling())),
+            };
+            let problem = match found {
                 Found::Key(key) => match key.parse(&value) {
                     Ok(value) => {
-                        values.slot_mut(key.name).given = Some((value, source));
+                        match listener {
+                            Some(listener) => {
+                                values.listeners.push(OfListener { listener, key: key.name, value, source })
+                            }
+                            None => values.slot_mut(key.name).given = Some((value, source)),
+                        }
                         continue;
                     }
                     Err(problem) => problem,
@@ -54,6 +84,19 @@ impl Values {
             errors.push(Error { place: source, problem });
         }
         if errors.is_empty() { Ok(values) } else { Err(Errors(errors)) }
+    }
+
+    pub fn of_listeners(&self) -> &[OfListener] {
+        &self.listeners
+    }
+
+    /// The values as one listener has them: what was given for it wins over what was given for all.
+    pub fn for_listener(&self, listener: &str) -> Self {
+        let mut values = self.clone();
+        for own in self.listeners.iter().filter(|own| own.is_for(listener)) {
+            values.slot_mut(own.key).given = Some((own.value.clone(), own.source.clone()));
+        }
+        values
     }
 
     /// Sets a default that no table can know, such as the number of cores.

@@ -3,10 +3,29 @@
 use crate::Key;
 use crate::Kind::{Bool, Choice, Choices, Fraction, Number, Text};
 use crate::Unit::{self, Bytes, Count};
+use crate::cluster;
 use crate::key::{INT, LONG, MS, SHORT};
 use crate::topic::{
     CLEANUP_POLICIES, COMPRESSION_TYPES, GZIP_LEVELS, MAX_PARTITIONS, NO_FOLLOWERS, TIMESTAMP_TYPES, ZSTD_LEVELS,
 };
+
+const PROTOCOLS: &[&str] = &["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+const AUTHORIZERS: &[&str] =
+    &["org.apache.kafka.metadata.authorizer.StandardAuthorizer", "kafka.security.authorizer.AclAuthorizer"];
+
+/// The keys that one listener may have for itself, as `listener.name.NAME.KEY`.
+pub(crate) const OF_A_LISTENER: &[&str] = &[
+    "ssl.keystore.location",
+    "ssl.key.location",
+    "ssl.keystore.type",
+    "ssl.truststore.location",
+    "ssl.truststore.type",
+    "ssl.client.auth",
+    "ssl.enabled.protocols",
+    "ssl.principal.mapping.rules",
+    "sasl.enabled.mechanisms",
+    "connections.max.reauth.ms",
+];
 
 #[rustfmt::skip]
 pub(super) const KEYS: &[Key] = &[
@@ -19,10 +38,15 @@ pub(super) const KEYS: &[Key] = &[
         "The zone that this broker is in."),
     Key::new("broker.session.timeout.ms", Number(MS, 2000..=INT), "3s",
         "How long a silent broker keeps its partitions. It is rounded up to whole seconds."),
+    Key::new("broker.warmup.ms", Number(MS, 0..=INT), "0",
+        "How long a broker that starts leaves the partitions to the others, so that its address can reach clients first. The operator's default is 30s."),
     Key::optional("log.dirs", Text,
         "The data directory of a standalone server."),
     Key::optional("log.dir", Text,
         "Another name for log.dirs."),
+    cluster::CA, cluster::CERT, cluster::KEY,
+    cluster::METADATA_CA, cluster::METADATA_CERT, cluster::METADATA_KEY,
+    cluster::HTTPS_CERT, cluster::HTTPS_KEY,
 
     // Addresses.
     Key::new("listeners", Text, "PLAINTEXT://127.0.0.1:9092",
@@ -34,13 +58,47 @@ pub(super) const KEYS: &[Key] = &[
     Key::optional("port", Number(Count, 0..=65535),
         "The port of the one listener, in place of listeners."),
     Key::optional("listener.security.protocol.map", Text,
-        "The protocol of each listener, as a list of NAME:PROTOCOL. Every listener in use must be PLAINTEXT."),
+        "The protocol of each listener, as a list of NAME:PROTOCOL: PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL."),
     Key::optional("controller.listener.names", Text,
         "Listeners that Kafka keeps for its controllers. They are not opened."),
     Key::optional("inter.broker.listener.name", Text,
         "The listener on whose host the peer port is bound. By default it is the first."),
-    Key::new("security.inter.broker.protocol", Choice(&["PLAINTEXT"]), "PLAINTEXT",
-        "The protocol between brokers, which can only be PLAINTEXT."),
+    Key::new("security.inter.broker.protocol", Choice(PROTOCOLS), "PLAINTEXT",
+        "Any but PLAINTEXT keeps a broker from starting without cluster.tls.ca, which is what secures its peers."),
+
+    // Encryption and logins.
+    Key::optional("ssl.keystore.location", Text,
+        "A PEM file with a listener's certificate chain and, unless ssl.key.location is set, its key."),
+    Key::optional("ssl.key.location", Text,
+        "A PEM file with the key of that certificate, not encrypted."),
+    Key::new("ssl.keystore.type", Choice(&["PEM"]), "PEM",
+        "The format of those files, which can only be PEM."),
+    Key::optional("ssl.truststore.location", Text,
+        "A PEM file with the CAs of clients' certificates."),
+    Key::new("ssl.truststore.type", Choice(&["PEM"]), "PEM",
+        "The format of that file, which can only be PEM."),
+    Key::new("ssl.client.auth", Choice(&["none", "requested", "required"]), "none",
+        "Whether clients present a certificate. A SASL_SSL listener heeds it only when it is set for that listener."),
+    Key::new("ssl.enabled.protocols", Choices(&["TLSv1.2", "TLSv1.3"]), "TLSv1.2,TLSv1.3",
+        "The versions of TLS that a listener takes."),
+    Key::new("ssl.principal.mapping.rules", Text, "DEFAULT",
+        "How a certificate's subject becomes a user's name. By default the name is the whole subject."),
+    Key::optional("sasl.enabled.mechanisms", Choices(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]),
+        "How clients may log in. By default all three, but not PLAIN where there is no TLS."),
+    Key::new("sasl.server.max.receive.size", Number(Bytes, 1024..=512 * 1024), "8KiB",
+        "The largest request before a login, and during one."),
+    Key::new("connections.max.reauth.ms", Number(MS, 0..=LONG), "0",
+        "How long a SASL login lasts before the client must repeat it, or 0 for ever."),
+    Key::new("connection.failed.authentication.delay.ms", Number(MS, 0..=5000), "100",
+        "How long the answer to a failed login is held back."),
+
+    // ACLs.
+    Key::optional("authorizer.class.name", Choice(AUTHORIZERS),
+        "Turns ACLs on. No class is loaded, and the names mean the same."),
+    Key::optional("super.users", Text,
+        "Users to whom no ACL applies, as User:NAME with semicolons between them."),
+    Key::new("allow.everyone.if.no.acl.found", Bool, "false",
+        "Whether everyone may use a resource that no ACL covers."),
 
     // Connections and requests.
     Key::optional("num.network.threads", Number(Count, 1..=1024),

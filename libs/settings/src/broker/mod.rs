@@ -7,6 +7,9 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use crate::cluster::TlsSettings;
+pub(crate) use keys::OF_A_LISTENER;
+
 use crate::{Error, Errors, Given, Table, Values, kafka_only, topic};
 
 pub static BROKER_TABLE: Table = Table { keys: keys::KEYS, foreign: kafka_only::BROKER };
@@ -22,6 +25,7 @@ pub fn check(
     session_timeouts(&values)?;
     check_consumer_protocol(&values)?;
     check_topic_defaults(&values)?;
+    TlsSettings::new(&values)?;
     Ok(values.warnings().map(str::to_owned).collect())
 }
 
