@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use crate::admission::Admission;
 use crate::auditor::Auditor;
 use crate::config::Config;
+use crate::departure::Departure;
 use crate::disk::{SharedDisk, offload};
 use crate::error::StartError;
 use crate::follower::RecordFollower;
@@ -36,6 +37,8 @@ pub struct Bookie {
     reads: Arc<Reads>,
     journals: Vec<Journal>,
     storage: Arc<Storage>,
+    store: SharedStore,
+    departure: Departure,
 }
 
 /// All that is on the disks, durable and ready to be served.
@@ -84,9 +87,15 @@ impl Bookie {
         let (journals, queues) = started.collect::<Result<_, _>>()?;
         let admission = Arc::new(Admission::new(&shelves, queues, config.queue_bytes));
         let reads = Arc::new(Reads::new(disk.clone(), shelves.clone(), config.read_bytes));
-        let server =
-            Server { cluster, id, admission: admission.clone(), reads: reads.clone(), storage: storage.clone() };
-        let routes = web::routes(cluster, id, storage.clone(), store.clone());
+        let departure = Departure::default();
+        let server = Server {
+            cluster,
+            id,
+            admission: admission.clone(),
+            reads: reads.clone(),
+            storage: storage.clone(),
+            departure: departure.clone(),
+        };
         let mut tasks = JoinSet::new();
         tasks.spawn(server.run(listener));
         tasks.spawn(witness.clone().run(health.clone()));
@@ -94,13 +103,14 @@ impl Bookie {
         tasks.spawn(registration::keep(store.clone(), cluster, registration, health.clone()));
         tasks.spawn(Rejoin::new(id, former, disk.clone(), store.clone(), admission.clone(), storage.clone()).run());
         let peers = Arc::new(Peers::new(config.zone.clone(), store.clone(), transport, cluster, random.fork()));
+        let routes = web::routes(cluster, id, storage.clone(), store.clone(), peers.clone());
         let copies = Copies { storage: storage.clone(), shelves: shelves.clone(), admission: admission.clone() };
         let repair = Arc::new(Repair::new(id, copies));
         tasks.spawn(repair.clone().run(store.clone(), peers.clone(), config.repair_bytes_per_second));
         tasks.spawn(RecordFollower::new(id, store.clone(), admission.clone(), repair, witness).run());
         tasks.spawn(Auditor { me: id, cluster, store: store.clone(), peers, lost_delay: config.lost_delay }.run());
         tracing::info!(%id, %cluster, address, "the bookie is serving");
-        Ok(Self { routes, id, address, tasks, admission, reads, journals, storage })
+        Ok(Self { routes, id, address, tasks, admission, reads, journals, storage, store, departure })
     }
 
     pub fn id(&self) -> BookieId {
@@ -115,6 +125,11 @@ impl Bookie {
     /// Its part of the HTTP API, with paths relative to `/api/v1`.
     pub fn routes(&self) -> axum::Router {
         self.routes.clone()
+    }
+
+    /// Tells writers that it is about to stop, and serves on while they move to other bookies, for 10 s at most.
+    pub async fn leave(&self) {
+        self.departure.announce_and_wait(&*self.store).await;
     }
 
     /// Closes the connections, syncs what has been accepted, and unlocks the directories.

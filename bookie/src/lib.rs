@@ -12,6 +12,7 @@ mod admission;
 mod auditor;
 mod bookie;
 mod config;
+mod departure;
 mod directory;
 mod disk;
 mod error;

@@ -61,8 +61,7 @@ impl Monitor {
             if std::mem::replace(said, disk.state) != disk.state {
                 announce(disk);
             }
-            metrics::DISK_USED_BYTES.with_label_values(&[&disk.path]).set(disk.used_bytes as f64);
-            metrics::DISK_TOTAL_BYTES.with_label_values(&[&disk.path]).set(disk.total_bytes as f64);
+            metrics::set_disk(disk);
         }
         // Each time, and not only at a change, since collection may be waiting for someone else to make room.
         if !calm {
@@ -82,7 +81,7 @@ impl Monitor {
     }
 }
 
-fn announce(Disk { path, used_bytes, total_bytes, state }: &Disk) {
+fn announce(Disk { path, used_bytes, total_bytes, state, .. }: &Disk) {
     match state {
         DiskState::Fine => tracing::info!(?path, used_bytes, total_bytes, "a directory has room again"),
         DiskState::Warning => {

@@ -185,7 +185,7 @@ fn an_absence_counts_only_for_as_long_as_it_has_been_watched() {
     };
     let registry =
         [registration(0, "me"), registration(1, "silent"), registration(2, "wiped"), registration(3, "wiped")];
-    let connected = Presence::Connected(Health { room: Room::Plenty, free_bytes: 1 });
+    let connected = Presence::Connected(Health { room: Room::Plenty, free_bytes: 1, leaving: false });
     let reaches = |watched_from, now| {
         let presences = (0..).map(BookieId).zip([Presence::Away(start); 3].into_iter().chain([connected])).collect();
         let [watching_since, now] = [watched_from, now].map(|seconds| start + Duration::from_secs(seconds));

@@ -34,6 +34,13 @@ pub(super) struct Marks {
     pub(super) file_bytes: u64,
 }
 
+/// The amounts of used space past which a device is in each state.
+#[derive(Clone, Copy)]
+pub(super) struct Thresholds {
+    pub(super) warning: u64,
+    pub(super) full: u64,
+}
+
 impl Limits {
     pub(super) fn new(config: &Config) -> Self {
         Self {
@@ -64,6 +71,10 @@ impl Marks {
     /// How much may be admitted and not yet written.
     pub(super) fn queue_bytes(&self) -> u64 {
         share_of(self.reserve)
+    }
+
+    pub(super) fn thresholds(&self, total_bytes: u64) -> Thresholds {
+        Thresholds { warning: total_bytes.saturating_sub(self.warning), full: total_bytes.saturating_sub(self.reserve) }
     }
 
     pub(super) fn state(&self, free_bytes: u64, before: DiskState) -> DiskState {

@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use super::Directory;
 use super::device::{Device, Gauge};
-use super::marks::Limits;
+use super::marks::{Limits, Thresholds};
 use crate::config::Config;
 use crate::disk::{Lock, SharedDisk};
 use crate::error::{DiskError, Doing};
@@ -108,10 +108,13 @@ impl Directories {
     pub(crate) fn disks(&self) -> Vec<Disk> {
         let describe = |directory: &Arc<Directory>| {
             let gauge = directory.gauge();
+            let Thresholds { warning, full } = gauge.marks.thresholds(gauge.total_bytes);
             Disk {
                 path: directory.path.parent().unwrap_or(&directory.path).display().to_string(),
                 used_bytes: gauge.used_bytes(),
                 total_bytes: gauge.total_bytes,
+                warning_bytes: warning,
+                full_bytes: full,
                 state: if directory.is_failed() { DiskState::Failed } else { gauge.state },
             }
         };

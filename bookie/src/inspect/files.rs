@@ -31,6 +31,7 @@ pub(super) fn verify(
     folders: &[Folder],
     bookie: &mut InspectedBookie,
     damage: &mut Vec<Damage>,
+    progress: impl Fn(u64, u64),
 ) -> Result<(), InspectError> {
     let (mut logs, mut indexes, mut journals) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
     for Folder { path: folder, journal } in folders {
@@ -58,8 +59,9 @@ pub(super) fn verify(
     }
 
     logs.sort();
-    let mut found = Vec::<Run>::new();
-    for (name, kind, path) in logs {
+    let (mut found, total) = (Vec::<Run>::new(), logs.len() as u64);
+    for (done, (name, kind, path)) in (0..).zip(logs) {
+        progress(done, total);
         let listed = indexes.remove(&name).and_then(|index| check_index(disk, index, name, damage));
         let sifted = sift(disk, &path, name, kind, listed.unwrap_or_default())?;
         (bookie.files, bookie.bytes) = (bookie.files + 1, bookie.bytes + sifted.length);

@@ -44,7 +44,9 @@ struct Site {
 }
 
 /// Verifies every bookie's directory at or under `paths`. No bookie can start on them meanwhile.
-pub fn inspect(disk: &dyn Disk, paths: &[PathBuf]) -> Result<Inspection, InspectError> {
+///
+/// `progress` is told how many of an id's files are done, and how many it has.
+pub fn inspect(disk: &dyn Disk, paths: &[PathBuf], progress: impl Fn(u64, u64)) -> Result<Inspection, InspectError> {
     let mut sites = Vec::new();
     for path in paths {
         let before = sites.len();
@@ -81,7 +83,8 @@ pub fn inspect(disk: &dyn Disk, paths: &[PathBuf]) -> Result<Inspection, Inspect
             Folder { path: site.path.join(id.to_string()), journal: journal.map(|label| label.directory.into()) }
         };
         let mut bookie = InspectedBookie { id, former, whole, files: 0, bytes: 0, ledgers: Vec::new() };
-        files::verify(disk, &homes.iter().map(folder).collect::<Vec<_>>(), &mut bookie, &mut inspection.damage)?;
+        let folders: Vec<_> = homes.iter().map(folder).collect();
+        files::verify(disk, &folders, &mut bookie, &mut inspection.damage, &progress)?;
         inspection.bookies.push(bookie);
     }
     Ok(inspection)

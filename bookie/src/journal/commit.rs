@@ -124,6 +124,10 @@ impl Committer {
             bytes += batch.bytes();
             group.push(batch);
         }
+        metrics::QUEUED_BYTES.sub(bytes as i64);
+        if bytes > 0 {
+            metrics::GROUP_BYTES.observe(bytes as f64);
+        }
     }
 
     async fn commit(&mut self, group: &mut Vec<Batch>) -> Result<(), DiskError> {
@@ -134,7 +138,7 @@ impl Committer {
             let offset = self.append(&parts).await?;
             self.active.usage = self.shelf.apply(&self.active.file, offset, parts.iter().copied().flatten());
             self.active.touch(true, &self.config);
-            metrics::GROUP_SECONDS.observe(started.elapsed().as_secs_f64());
+            metrics::SYNC_SECONDS.observe(started.elapsed().as_secs_f64());
             metrics::JOURNAL_ENTRIES.inc_by((self.active.usage.entries - entries_before) as u64);
         }
         Batch::confirm(group);

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use daybook_service::Health;
 use futures_util::FutureExt;
 use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::SendError;
 
 use crate::config::Config;
 use crate::directory::Directory;
@@ -26,6 +27,7 @@ use crate::disk::{Disk, Worker};
 use crate::error::{DiskError, StartError};
 use crate::format::group::GroupBuffer;
 use crate::format::{JournalId, LogName, Salt, Sequence, Span};
+use crate::metrics;
 use crate::scrub::Scrubber;
 use crate::storage::{Catalog, Collector, Inventory, LogFile, Shelf, Storage};
 use appender::Appender;
@@ -37,7 +39,16 @@ pub(crate) use replay::{ReplayError, Replayed, replay};
 use sealer::{Backlog, Full, Sealer};
 
 /// Its senders bound what is in it.
-pub(crate) type Queue = mpsc::UnboundedSender<Batch>;
+pub(crate) struct Queue(mpsc::UnboundedSender<Batch>);
+
+impl Queue {
+    /// Fails once the journal has stopped.
+    pub(crate) fn send(&self, batch: Batch) -> Result<(), SendError<()>> {
+        let bytes = batch.bytes() as i64;
+        metrics::QUEUED_BYTES.add(bytes);
+        self.0.send(batch).map_err(|_| SendError(())).inspect_err(|_| metrics::QUEUED_BYTES.sub(bytes))
+    }
+}
 
 /// Durably makes an empty journal.
 pub(crate) fn begin(
@@ -149,7 +160,7 @@ impl Resumed {
             collector: start("collection", collector.run().map(failure("collection for the journal")).boxed())?,
             scrubber: start("scrub", scrubber.run().boxed())?,
         };
-        Ok((journal, queue))
+        Ok((journal, Queue(queue)))
     }
 }
 

@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Reads, Server};
 use crate::admission::Ask;
+use crate::departure::Guest;
 use crate::metrics;
 use crate::outbox::Outbox;
 
@@ -75,7 +76,7 @@ async fn listen(
     outbox: &Arc<Outbox>,
     reads: mpsc::Sender<(CallId, Read)>,
 ) -> Result<(), Closed> {
-    let (mut asks, mut at_once) = (Vec::new(), Vec::new());
+    let (mut asks, mut at_once, mut guest) = (Vec::new(), Vec::new(), Guest::default());
     while let Some(mut frame) = within(IDLE_LIMIT, "send anything", receiver.receive(MAX_FRAME_BYTES)).await?? {
         while frame.has_remaining() {
             outbox.room().await;
@@ -85,7 +86,10 @@ async fn listen(
                 }
                 // Payloads are verified here, while the socket's copy has them in the processor's cache.
                 match Request::decode(&mut frame)? {
-                    Request::Add(entry, need) if entry.verify().is_ok() => asks.push(Ask::Add(entry, need)),
+                    Request::Add(entry, need) if entry.verify().is_ok() => {
+                        guest.writes(&server.departure);
+                        asks.push(Ask::Add(entry, need));
+                    }
                     Request::Add(entry, _) => {
                         at_once.push(Response::Rejected { ledger: entry.header.ledger, refusal: Refusal::Damaged });
                     }
@@ -102,6 +106,10 @@ async fn listen(
                         at_once.push(Response::Answer(call, Ok(Answer::Disks(server.storage.directories.disks()))));
                     }
                     Request::Call(call, Call::Ping) => at_once.push(Response::Answer(call, Ok(health(server)))),
+                    Request::Call(call, Call::Farewell) => {
+                        guest = Guest::Parted;
+                        at_once.push(Response::Answer(call, Ok(health(server))));
+                    }
                     // A read sees only what is synced, so it cannot tell that it has overtaken `asks`.
                     Request::Call(call, Call::Read(read)) => drop(reads.send((call, read)).await),
                 }
@@ -119,8 +127,8 @@ async fn listen(
 }
 
 fn health(server: &Server) -> Answer {
-    let directories = &server.storage.directories;
-    Answer::Health(Health { room: directories.room(), free_bytes: directories.free_bytes() })
+    let (directories, leaving) = (&server.storage.directories, server.departure.is_announced());
+    Answer::Health(Health { room: directories.room(), free_bytes: directories.free_bytes(), leaving })
 }
 
 async fn respond(

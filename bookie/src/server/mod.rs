@@ -15,6 +15,7 @@ use daybook_transport::Listener;
 use tokio::task::JoinSet;
 
 use crate::admission::Admission;
+use crate::departure::Departure;
 use crate::storage::Storage;
 pub(crate) use reads::Reads;
 
@@ -28,6 +29,7 @@ pub(crate) struct Server {
     pub(crate) admission: Arc<Admission>,
     pub(crate) reads: Arc<Reads>,
     pub(crate) storage: Arc<Storage>,
+    pub(crate) departure: Departure,
 }
 
 impl Server {

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use bytes::{Buf, BufMut, TryGetError};
+use bytes::{Buf, BufMut};
 use daybook_ledger::{EntryId, LedgerId};
 
 use super::EntrySet;
+use crate::format::envelope::Unreadable;
 use crate::format::group::Record;
 use crate::format::{Sequence, Span};
 
@@ -40,7 +41,7 @@ impl Catalog {
                 let held = self.ledgers.entry(entry.header.ledger).or_default();
                 held.out_of_order |= entry.header.id != held.entries.prefix();
                 held.entries.insert(entry.header.id);
-                held.files = Some(Span { first: held.files.map_or(file, |files| files.first), last: file });
+                held.files = Some(held.files.map_or(Span::only(file), |files| files.join(Span::only(file))));
             }
             Record::Create(ledger) => drop(self.ledgers.entry(*ledger).or_default()),
             Record::Fence(ledger) => self.ledgers.entry(*ledger).or_default().fenced = true,
@@ -75,7 +76,7 @@ impl Catalog {
         }
     }
 
-    pub(crate) fn decode(mut from: &[u8]) -> Result<Self, TryGetError> {
+    pub(crate) fn decode(mut from: &[u8]) -> Result<Self, Unreadable> {
         let mut catalog = Self { horizon: LedgerId(from.try_get_u64_le()?), ledgers: BTreeMap::new() };
         while from.has_remaining() {
             let (ledger, flags) = (LedgerId(from.try_get_u64_le()?), from.try_get_u8()?);
@@ -89,6 +90,9 @@ impl Catalog {
             for _ in 0..from.try_get_u32_le()? {
                 held.entries.runs.insert(EntryId(from.try_get_u32_le()?), EntryId(from.try_get_u32_le()?));
             }
+            if !held.is_in_order() {
+                return Err(Unreadable::Damaged);
+            }
             catalog.ledgers.insert(ledger, held);
         }
         Ok(catalog)
@@ -96,7 +100,38 @@ impl Catalog {
 }
 
 impl Held {
+    /// Whether no range runs backwards or into the next, which all that reads one takes for granted.
+    fn is_in_order(&self) -> bool {
+        let bounds = self.entries.runs.iter().flat_map(|(start, end)| [*start, *end]);
+        std::iter::once(self.entries.prefix).chain(bounds).is_sorted_by(|before, bound| before < bound)
+            && self.files.is_none_or(|files| files.first <= files.last)
+    }
+
     pub(super) fn may_be_in(&self, span: Span) -> bool {
         self.files.is_some_and(|files| files.overlaps(span))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn survives(prefix: u32, runs: &[(u32, u32)], [first, last]: [u64; 2]) -> bool {
+        let runs = runs.iter().map(|&(start, end)| (EntryId(start), EntryId(end))).collect();
+        let files = Some(Span { first: Sequence(first), last: Sequence(last) });
+        let held = Held { entries: EntrySet { prefix: EntryId(prefix), runs }, files, ..Held::default() };
+        let (catalog, mut bytes) =
+            (Catalog { ledgers: [(LedgerId(1), held)].into(), ..Catalog::default() }, Vec::new());
+        catalog.encode(&mut bytes);
+        Catalog::decode(&bytes) == Ok(catalog)
+    }
+
+    #[test]
+    fn ranges_that_run_backwards_or_overlap_are_damage() {
+        assert!(survives(0, &[(1, 2), (3, 9)], [4, 4]));
+        assert!(!survives(0, &[], [5, 4]));
+        for runs in [&[(7, 0)][..], &[(7, 7)], &[(2, 9)], &[(5, 8), (7, 9)]] {
+            assert!(!survives(3, runs, [4, 4]), "{runs:?}");
+        }
     }
 }

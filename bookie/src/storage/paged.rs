@@ -8,7 +8,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use bytes::{Buf, BufMut, Bytes};
-use daybook_ledger::{EntryId, LedgerId, Position, Stamp, checksum};
+use daybook_ledger::{EntryId, Header, LedgerId, MAX_PAYLOAD_BYTES, Position, Stamp, checksum};
 use quick_cache::unsync::Cache;
 
 use super::crowd::Portion;
@@ -25,6 +25,8 @@ const CELL_BYTES: usize = 32;
 const LAYOUT_AT: usize = 25;
 /// The last cell's worth of a page is its trailer.
 const PAGE_CELLS: u64 = (BLOCK_BYTES / CELL_BYTES - 1) as u64;
+/// Far more than any log file has, and so little that sums of offsets and lengths cannot overflow.
+const MAX_LOG_BYTES: u64 = 1 << 40;
 
 type Cell = [u8; CELL_BYTES];
 type Page = Arc<[u8]>;
@@ -73,14 +75,16 @@ pub(super) struct Row {
 }
 
 impl Row {
-    fn decode(mut from: &[u8]) -> Self {
-        Self {
+    fn decode(mut from: &[u8]) -> Result<Self, BadIndex> {
+        let row = Self {
             ledger: LedgerId(from.get_u64_le()),
             first_cell: from.get_u32_le().into(),
             count: from.get_u32_le().into(),
             bytes: from.get_u64_le(),
             ids: [EntryId(from.get_u32_le()), EntryId(from.get_u32_le())],
-        }
+        };
+        let [first, last] = row.ids;
+        possible("a row", row, row.bytes <= MAX_LOG_BYTES && first <= last && last.0 < u32::MAX)
     }
 }
 
@@ -165,19 +169,29 @@ fn verify(page: &[u8], salt: Salt, number: u64) -> Result<&[u8], BadIndex> {
 
 fn decode_header(mut from: &[u8]) -> Result<(u64, Summary), BadIndex> {
     match (from.get_u32_le(), from.get_u32_le()) {
-        (MAGIC, FORMAT) => Ok((from.get_u64_le(), Summary { length: from.get_u64_le(), partial: from.get_u8() != 0 })),
+        (MAGIC, FORMAT) => {
+            let (rows, length, partial) = (from.get_u64_le(), from.get_u64_le(), from.get_u8() != 0);
+            possible("a header", (rows, Summary { length, partial }), length <= MAX_LOG_BYTES)
+        }
         (_, format) => Err(BadIndex(format!("it has format {format}, and this release reads format {FORMAT}"))),
     }
 }
 
-fn decode_slot(mut from: &[u8]) -> Slot {
-    Slot {
+fn decode_slot(mut from: &[u8]) -> Result<Slot, BadIndex> {
+    let slot = Slot {
         id: EntryId(from.get_u32_le()),
         length: from.get_u32_le(),
         offset: from.get_u64_le(),
         end: Position(from.get_u64_le()),
         stamp: Stamp(from.get_i64_le()),
-    }
+    };
+    let fits = slot.length as usize <= Header::BYTES + MAX_PAYLOAD_BYTES && slot.offset <= MAX_LOG_BYTES;
+    possible("a slot", slot, fits && slot.id.0 < u32::MAX)
+}
+
+/// A checksum shows only that a page is as it was written, and a read reserves as much as a slot says.
+fn possible<T>(what: &str, cell: T, is_possible: bool) -> Result<T, BadIndex> {
+    if is_possible { Ok(cell) } else { Err(BadIndex(format!("it has {what} that fits no log file"))) }
 }
 
 /// The whole of an index, past the cache of pages.
@@ -191,9 +205,9 @@ pub(super) fn decode(bytes: &[u8], salt: Salt) -> Result<MemoryIndex, BadIndex> 
     let mut cells = pages.collect::<Result<Vec<_>, _>>()?.into_iter().flat_map(|page| page.chunks(CELL_BYTES));
     let mut next = || cells.next().ok_or_else(|| BadIndex("it is cut short".into()));
     let (rows, _) = decode_header(next()?)?;
-    let rows: Vec<_> = (0..rows).map(|_| next().map(Row::decode)).collect::<Result<_, _>>()?;
+    let rows: Vec<_> = (0..rows).map(|_| Row::decode(next()?)).collect::<Result<_, _>>()?;
     let ledgers = rows.iter().flat_map(|row| (0..row.count).map(|_| row.ledger));
-    let slots: Vec<_> = ledgers.map(|ledger| Ok((ledger, decode_slot(next()?)))).collect::<Result<_, _>>()?;
+    let slots: Vec<_> = ledgers.map(|ledger| Ok((ledger, decode_slot(next()?)?))).collect::<Result<_, _>>()?;
     let mut index = MemoryIndex::default();
     index.extend(slots);
     Ok(index)
@@ -244,7 +258,7 @@ impl<'a> PagedIndex<'a> {
     }
 
     pub(super) fn slot(&mut self, row: &Row, index: u64) -> Result<Slot, BadIndex> {
-        self.cell(row.first_cell + index).map(decode_slot)
+        self.cell(row.first_cell + index).and_then(decode_slot)
     }
 
     /// The slots are read only for a ledger with gaps.
@@ -272,7 +286,7 @@ impl<'a> PagedIndex<'a> {
     }
 
     fn row(&mut self, index: u64) -> Result<Row, BadIndex> {
-        self.cell(1 + index).map(Row::decode)
+        self.cell(1 + index).and_then(Row::decode)
     }
 
     fn cell(&mut self, index: u64) -> Result<&[u8], BadIndex> {
@@ -300,5 +314,29 @@ impl<'a> PagedIndex<'a> {
         let page = Page::from(page);
         self.cache.0.lock().unwrap().insert(key, page.clone());
         Ok(page)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_that_fit_no_log_are_refused_though_their_checksum_is_right() {
+        let (salt, mut index) = (Salt(1), MemoryIndex::default());
+        let slot = Slot { id: EntryId(1), length: 70, offset: 33, end: Position(0), stamp: Stamp(0) };
+        index.extend([(LedgerId(1), slot)]);
+        let sound = encode(&index, salt, Summary { length: 8192, partial: false });
+        assert!(decode(&sound, salt).is_ok());
+
+        let (row, slot) = (CELL_BYTES, 2 * CELL_BYTES);
+        let row = [("a row's bytes", row + 20), ("its first id", row + 24), ("its last id", row + 28)];
+        let slot = [("a slot's id", slot), ("its length", slot + 4), ("its offset", slot + 12)];
+        for (field, at) in [("the log's length", 20)].into_iter().chain(row).chain(slot) {
+            let mut cells = sound[..BLOCK_BYTES - CELL_BYTES].to_vec();
+            cells[at..at + 4].fill(0xff);
+            let page = [&cells[..], &trailer(&cells, salt, 0)].concat();
+            assert!(decode(&page, salt).is_err_and(|bad| bad.0.ends_with("fits no log file")), "{field}");
+        }
     }
 }

@@ -25,7 +25,7 @@ async fn used() -> (Rig, LedgerId) {
 /// Expects that nothing is written.
 fn look(rig: &Rig, path: &str) -> Inspection {
     let before = rig.disk.counts().operations;
-    let inspection = inspect(&*rig.disk.boot(), &[path.into()]).unwrap();
+    let inspection = inspect(&*rig.disk.boot(), &[path.into()], |_, _| ()).unwrap();
     assert_eq!(rig.disk.counts().operations, before);
     inspection
 }
@@ -107,8 +107,8 @@ async fn a_directory_that_is_in_use_absent_or_not_a_bookies_is_refused() {
     let (rig, _) = used().await;
     let disk = rig.disk.boot();
     disk.create_directory("/empty".as_ref()).unwrap();
-    assert!(matches!(inspect(&*disk, &["/empty".into()]), Err(InspectError::NotOurs(_))));
-    assert!(matches!(inspect(&*disk, &["/absent".into()]), Err(InspectError::Disk(_))));
+    assert!(matches!(inspect(&*disk, &["/empty".into()], |_, _| ()), Err(InspectError::NotOurs(_))));
+    assert!(matches!(inspect(&*disk, &["/absent".into()], |_, _| ()), Err(InspectError::Disk(_))));
     let _lock = disk.lock(LEDGERS.as_ref()).unwrap();
-    assert!(matches!(inspect(&*disk, &["/data".into()]), Err(InspectError::Locked(_))));
+    assert!(matches!(inspect(&*disk, &["/data".into()], |_, _| ()), Err(InspectError::Locked(_))));
 }

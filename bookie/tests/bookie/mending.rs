@@ -83,7 +83,7 @@ impl Pair {
     async fn expect_whole(&mut self) {
         self.other.cut_power();
         self.ours.cut_power();
-        let inspection = inspect(&*self.ours.disk.boot(), &["/data".into()]).unwrap();
+        let inspection = inspect(&*self.ours.disk.boot(), &["/data".into()], |_, _| ()).unwrap();
         assert!(inspection.damage.is_empty(), "{:?}", inspection.damage);
         let mut peer = start(&mut self.ours).await;
         assert_eq!(self.ours.id(), self.id);

@@ -89,6 +89,8 @@ async fn deleting_one_of_two_interleaved_ledgers_makes_a_full_bookie_writable_ag
         path: path.into(),
         used_bytes: CAPACITY - free(&rig, "/"),
         total_bytes: CAPACITY,
+        warning_bytes: CAPACITY - RESERVE - CAPACITY / 20,
+        full_bytes: CAPACITY - RESERVE,
         state: DiskState::Full,
     };
     settle().await;

@@ -32,6 +32,9 @@ pub struct Owner {
 pub struct Chain {
     pub owner: Option<Owner>,
     pub epoch: Epoch,
+    /// What people call the log. An owner writes it with each change, so a log that has a ledger has a name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
     /// Where the last closed ledger ends.
     pub(crate) end: Position,
     /// How many ledgers the log has ever had, which is the number of the next.

@@ -31,6 +31,6 @@ pub use entry::{Entry, EntryError, Header, MAX_PAYLOAD_BYTES, Payload, checksum}
 pub use ids::{BookieId, EntryId, Epoch, Generation, LedgerId, LogId, Position, Stamp};
 pub use log::{
     AsOf, Identity, Locked, Log, Loss, MAX_REWRITTEN, Machine, Note, Notes, Noting, OpenError, Policy, ReadError,
-    Rewrite, RewriteError, Scan, Scanned, Segment, Takeover, Unwritable,
+    Rewrite, RewriteError, Scan, Scanned, Segment, Takeover, Unwritable, recode_note,
 };
 pub use record::Rewritten;

@@ -3,7 +3,9 @@
 //! A bookie writes its own registration, with no lease: whether it is up, and how full, a client learns by asking it.
 //! So an outage of the metadata store takes no bookie out of service.
 
-use daybook_metadata::{Error, Outcome, Store, Txn, Value};
+use std::collections::BTreeMap;
+
+use daybook_metadata::{Error, Outcome, Store, Txn, Value, list};
 use serde::{Deserialize, Serialize};
 
 use crate::ids::BookieId;
@@ -38,6 +40,12 @@ pub enum Service {
 impl Value for Registration {
     const KIND: &'static str = "bookie registration";
     const FORMAT: u32 = 1;
+}
+
+/// Retired ones too.
+pub async fn read(store: &dyn Store) -> Result<BTreeMap<BookieId, Registration>, Error> {
+    let items = list(store, PREFIX, None).await?.items;
+    items.iter().map(|item| Ok(Registration::decode(item).map(|it| (it.value.id, it.value))?)).collect()
 }
 
 /// Returns the registration as it then stands, which is unchanged if the bookie was retired, or `None` for an unknown id.

@@ -34,6 +34,7 @@ fn requests() -> Vec<Request> {
     let read = |from| Call::Read(Read { ledger: LEDGER, from, until: EntryId(9), max_bytes: 100 });
     let calls = [
         Call::Ping,
+        Call::Farewell,
         Call::Probe(LEDGER),
         Call::Fence(LEDGER),
         Call::Disks,
@@ -52,11 +53,13 @@ fn responses() -> Vec<Response> {
             path: "/data".into(),
             used_bytes: 9,
             total_bytes: 10,
+            warning_bytes: 8,
+            full_bytes: 9,
             state: DiskState::Warning,
         }])),
         Ok(Answer::Ledgers(vec![(LEDGER, Holding { entries: EntryId(2), fenced: false })])),
         Err(Refusal::Full),
-        Ok(Answer::Health(Health { room: Room::Reserve, free_bytes: 5 })),
+        Ok(Answer::Health(Health { room: Room::Reserve, free_bytes: 5, leaving: true })),
         Ok(Answer::Holding(Holding { entries: EntryId(6), fenced: true })),
         Ok(Answer::Entries(vec![entry(3, 5), entry(4, 5)])),
         Err(Refusal::Missing),

@@ -160,7 +160,7 @@ fn the_first_note_says_what_the_ledger_is() {
         let note = world.entry(0, ledgers[1].id, 0).await.unwrap().payload.joined();
         let description: serde_json::Value =
             serde_json::Deserializer::from_slice(&note[5..]).into_iter().next().unwrap().unwrap();
-        assert_eq!((&description["key"], &description["name"]), (&ledgers[1].key.as_str().into(), &"orders-0".into()));
+        assert_eq!((&description["key"], &description["name"]), (&ledgers[1].key.as_str().into(), &"orders:0".into()));
         assert_eq!(description["record"], serde_json::to_value(&ledgers[1].record).unwrap());
         let State::Closed(extent) = ledgers[0].record.state else { panic!("the ledger before is open") };
         assert_eq!((extent.entries.0, extent.end.0), (2, 1));

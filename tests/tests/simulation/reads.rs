@@ -48,6 +48,27 @@ fn a_reader_of_old_batches_finds_the_next_ones_waiting_and_nothing_is_read_twice
 }
 
 #[test]
+fn looking_at_the_record_where_a_reader_stands_leaves_it_what_was_read_ahead() {
+    simulate(async {
+        let mut world = World::new(1, 1).await;
+        let broker = world.broker_with("a", ClientConfig::default(), 0).await;
+        let partition = world.give_to(&broker, config(1, 1)).await;
+        for _ in 0..10 {
+            append(&partition, "record").await.unwrap();
+        }
+        world.network.set("bookie-0", "a", Path::Slow(20));
+        let one = ReadLimit { max_bytes: 0, at_least_one: true };
+        partition.read(0, one).await.unwrap();
+        pass(1000).await;
+
+        assert_eq!(partition.first_record(1..10).await.unwrap().unwrap().offset, 1);
+        let asked = Instant::now();
+        assert_eq!(partition.read(1, one).await.unwrap().batches[0].base_offset(), 1);
+        assert_eq!(Instant::now(), asked, "it had to go to the bookie");
+    });
+}
+
+#[test]
 fn many_readers_of_old_batches_share_the_memory_for_reading_ahead() {
     const MEMORY: usize = 2 << 20;
     simulate(async {

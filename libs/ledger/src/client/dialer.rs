@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Pool, Remote};
-use crate::protocol::{self, HandshakeError};
+use crate::protocol::{self, Call, HandshakeError};
 use crate::registry::{self, Registration, Service};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -128,10 +128,12 @@ impl Dialer {
 
     async fn serve(&self, remote: &Remote, lane: Lane, connection: Connection) -> std::io::Error {
         match lane {
-            Lane::Reads => remote.reads.serve(connection, drop).await,
+            Lane::Reads => remote.reads.serve(connection, || Call::Ping, drop).await,
             Lane::Writes => {
                 tracing::info!(bookie = %remote.id, address = ?connection.peer, "connected to a bookie");
-                let error = remote.writes.serve(connection, |heard| self.pool.hear(remote, heard)).await;
+                // The news comes in answer to one ping, so a ledger that was then being opened is counted by the next.
+                let ping = || if remote.is_free_to_leave() { Call::Farewell } else { Call::Ping };
+                let error = remote.writes.serve(connection, ping, |heard| self.pool.hear(remote, heard)).await;
                 self.pool.disconnected.notify_waiters();
                 error
             }

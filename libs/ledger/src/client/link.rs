@@ -135,15 +135,20 @@ impl Link {
         state.queue.push(encode);
     }
 
-    /// Carries requests over `connection` until it breaks or goes silent, and returns why.
-    pub(super) async fn serve(&self, connection: Connection, heard: impl Fn(Heard)) -> io::Error {
+    /// Carries requests over `connection` until it breaks or goes silent, and returns why. `ping` is sent at intervals.
+    pub(super) async fn serve(
+        &self,
+        connection: Connection,
+        ping: impl Fn() -> Call,
+        heard: impl Fn(Heard),
+    ) -> io::Error {
         let Connection { mut sender, mut receiver, .. } = connection;
         let _up = Up::begin(self);
         let silent_intervals = AtomicU32::new(0);
         let Err(error) = tokio::select! {
             biased;
             ended = self.receive(&mut *receiver, &silent_intervals, heard) => ended,
-            ended = self.ping(&silent_intervals) => ended,
+            ended = self.ping(&silent_intervals, ping) => ended,
             ended = self.send(&mut *sender) => ended,
         };
         error
@@ -183,9 +188,10 @@ impl Link {
         Err(io::Error::other("it closed the connection"))
     }
 
-    async fn ping(&self, silent_intervals: &AtomicU32) -> io::Result<Infallible> {
+    async fn ping(&self, silent_intervals: &AtomicU32, ping: impl Fn() -> Call) -> io::Result<Infallible> {
         while silent_intervals.fetch_add(1, Relaxed) < MAX_SILENT_INTERVALS {
-            self.push(&mut self.state.lock().unwrap(), |frame| Request::Call(PING, Call::Ping).encode(frame));
+            let request = Request::Call(PING, ping());
+            self.push(&mut self.state.lock().unwrap(), |frame| request.encode(frame));
             tokio::time::sleep(PING_INTERVAL).await;
         }
         Err(io::Error::other("it has gone silent"))

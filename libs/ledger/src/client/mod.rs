@@ -30,8 +30,8 @@ pub(crate) use pool::{Pool, Route, Sink, Spread};
 pub(crate) use read_ahead::ReadAhead;
 pub(crate) use reader::Source;
 pub use reader::Unreadable;
-pub(crate) use remote::Remote;
 pub use remote::{KnownBookie, Presence};
+pub(crate) use remote::{Reliance, Remote};
 
 #[derive(Clone, Debug)]
 pub struct ClientConfig {
@@ -88,6 +88,7 @@ impl Client {
         cluster: ClusterId,
         random: fastrand::Rng,
     ) -> Self {
+        crate::metrics::register();
         let (pool, stopping) = (Arc::new(Pool::default()), CancellationToken::new());
         let dialer = Dialer { pool: pool.clone(), transport, cluster, stopping: stopping.clone() };
         let following = dialer.start(store.clone()).await;
@@ -114,6 +115,10 @@ impl Client {
     /// Those that are not retired, in order of id.
     pub fn bookies(&self) -> Vec<KnownBookie> {
         self.0.pool.all().iter().map(|remote| remote.known()).collect()
+    }
+
+    pub fn store(&self) -> &SharedStore {
+        &self.0.store
     }
 
     pub fn writable_bookies(&self) -> usize {

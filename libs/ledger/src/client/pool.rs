@@ -30,10 +30,12 @@ pub(crate) struct Pool {
     pub(super) changed: Notify,
     /// Tells all who wait that a connection for writes has ended.
     pub(crate) disconnected: Notify,
+    /// Tells all who wait that there is a new choice of ensembles, or that a bookie is leaving.
+    pub(crate) reshaped: Notify,
 }
 
 /// How good an ensemble some bookies make.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Spread {
     pub(crate) bookies: usize,
     /// Those that are not draining, and their zones.
@@ -85,13 +87,13 @@ impl Pool {
         self.writable[need as usize].load(Relaxed)
     }
 
-    /// Those that are writable and not shunned.
+    /// Those that are writable, and neither shunned nor leaving.
     pub(crate) fn healthy(&self, need: Need) -> Spread {
         self.healthy.lock().unwrap()[need as usize]
     }
 
     /// Up to `wanted` bookies to stand beside `taken`. Draining ones are used only when there are no others, and shunned
-    /// ones only to reach `minimum`.
+    /// or leaving ones only to reach `minimum`.
     pub(crate) fn place(
         &self,
         wanted: usize,
@@ -100,11 +102,12 @@ impl Pool {
         taken: &[BookieId],
         random: &mut fastrand::Rng,
     ) -> Option<Vec<Arc<Remote>>> {
-        let [mut chosen, mut active, mut draining, mut shunned] = Default::default();
+        let [mut chosen, mut active, mut draining, mut shunned, mut leaving] = Default::default();
         for remote in self.all() {
             let rank: &mut Vec<_> = match () {
                 () if taken.contains(&remote.id) => &mut chosen,
                 () if !remote.has_room(need) => continue,
+                () if remote.is_leaving() => &mut leaving,
                 () if remote.is_shunned() => &mut shunned,
                 () if remote.is_active() => &mut active,
                 () => &mut draining,
@@ -115,6 +118,7 @@ impl Pool {
         placement::extend(&mut chosen, active, before + wanted, random);
         placement::extend(&mut chosen, draining, before + wanted, random);
         placement::extend(&mut chosen, shunned, before + minimum, random);
+        placement::extend(&mut chosen, leaving, before + minimum, random);
         let placed: Vec<_> = chosen.drain(before..).map(|candidate| candidate.bookie).collect();
         (placed.len() >= minimum).then_some(placed)
     }
@@ -156,8 +160,12 @@ impl Pool {
     }
 
     pub(super) fn set_health(&self, remote: &Remote, health: Option<Health>) {
+        let was_leaving = remote.is_leaving();
         remote.set_health(health);
         self.recount();
+        if remote.is_leaving() != was_leaving {
+            self.reshaped.notify_waiters();
+        }
     }
 
     fn sink(&self, ledger: LedgerId) -> Option<Arc<dyn Sink>> {
@@ -169,7 +177,10 @@ impl Pool {
         for need in [Need::Ordinary, Need::Essential] {
             let writable = remotes.values().filter(|remote| remote.has_room(need));
             self.writable[need as usize].store(writable.clone().count(), Relaxed);
-            self.healthy.lock().unwrap()[need as usize] = Spread::of(writable.filter(|remote| !remote.is_shunned()));
+            let healthy = Spread::of(writable.filter(|remote| remote.is_healthy(need)));
+            if std::mem::replace(&mut self.healthy.lock().unwrap()[need as usize], healthy) != healthy {
+                self.reshaped.notify_waiters();
+            }
         }
         metrics::WRITABLE_BOOKIES.set(self.writable(Need::Ordinary) as i64);
         self.changed.notify_one();

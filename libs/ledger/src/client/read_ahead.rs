@@ -40,7 +40,7 @@ impl ReadAhead {
     }
 
     /// The entry that holds `from`, and as many after it as keep the payloads within `max_bytes`. Notes are left out.
-    /// It reads ahead only below `ahead_until`.
+    /// It reads ahead only below `ahead_until`, and only there does it take a chunk: a look-up must not take a reader's.
     pub(crate) async fn read(
         &self,
         source: Source,
@@ -48,7 +48,7 @@ impl ReadAhead {
         max_bytes: usize,
         ahead_until: Position,
     ) -> Result<Vec<Entry>, Unreadable> {
-        let kept = self.chunks.lock().unwrap().remove(&(source.ledger(), from));
+        let kept = if from < ahead_until { self.chunks.lock().unwrap().remove(&(source.ledger(), from)) } else { None };
         let kept = match kept {
             Some(chunk) => chunk.reading.await.ok().and_then(Result::ok),
             None => None,

@@ -1,7 +1,7 @@
 //! One bookie, as this client sees it.
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -23,8 +23,26 @@ pub(crate) struct Remote {
     pub(crate) reads: Link,
     /// Committed bytes that writers keep only because this bookie lacks them.
     pub(crate) lag_bytes: AtomicUsize,
+    /// How many [`Reliance`]s there are on it.
+    relied_on: AtomicUsize,
     shunned: AtomicBool,
     standing: Mutex<Standing>,
+}
+
+/// Asks a bookie that is leaving to stay, until dropped.
+pub(crate) struct Reliance(Arc<Remote>);
+
+impl Reliance {
+    pub(crate) fn on(remote: &Arc<Remote>) -> Self {
+        remote.relied_on.fetch_add(1, Relaxed);
+        Self(remote.clone())
+    }
+}
+
+impl Drop for Reliance {
+    fn drop(&mut self) {
+        self.0.relied_on.fetch_sub(1, Relaxed);
+    }
 }
 
 /// A bookie that is not retired, and how it stood with this client when it was asked.
@@ -72,6 +90,7 @@ impl Remote {
             writes: Link::default(),
             reads: Link::default(),
             lag_bytes: AtomicUsize::new(0),
+            relied_on: AtomicUsize::new(0),
             shunned: AtomicBool::new(false),
             standing: Standing { registration, tried: false, presence: Presence::Away(Instant::now()), shun: None }
                 .into(),
@@ -104,7 +123,15 @@ impl Remote {
     }
 
     pub(crate) fn is_healthy(&self, need: Need) -> bool {
-        self.has_room(need) && !self.is_shunned()
+        self.has_room(need) && !self.is_shunned() && !self.is_leaving()
+    }
+
+    pub(crate) fn is_leaving(&self) -> bool {
+        matches!(self.presence(), Presence::Connected(health) if health.leaving)
+    }
+
+    pub(super) fn is_free_to_leave(&self) -> bool {
+        self.is_leaving() && self.relied_on.load(Relaxed) == 0
     }
 
     pub(crate) fn is_active(&self) -> bool {

@@ -4,12 +4,27 @@ use super::pool::candidate;
 use super::{CallError, Client, Source, Unreadable, placement};
 use crate::entry::Entry;
 use crate::ids::{BookieId, EntryId, LedgerId};
-use crate::protocol::{Answer, Call, Disk, Holding, Need, Seek};
+use crate::protocol::{Answer, Call, Disk, Health, Holding, Need, Seek};
 
 impl Client {
     pub async fn disks(&self, bookie: BookieId) -> Result<Vec<Disk>, CallError> {
         match self.ask(bookie, Call::Disks).await? {
             Answer::Disks(disks) => Ok(disks),
+            _ => Err(CallError::Unfitting),
+        }
+    }
+
+    /// As of now, where [`Self::bookies`] gives it as of the last ping.
+    pub async fn health(&self, bookie: BookieId) -> Result<Health, CallError> {
+        match self.ask(bookie, Call::Ping).await? {
+            Answer::Health(health) => Ok(health),
+            _ => Err(CallError::Unfitting),
+        }
+    }
+
+    pub async fn probe(&self, bookie: BookieId, ledger: LedgerId) -> Result<Holding, CallError> {
+        match self.ask(bookie, Call::Probe(ledger)).await? {
+            Answer::Holding(holding) => Ok(holding),
             _ => Err(CallError::Unfitting),
         }
     }

@@ -62,6 +62,11 @@ impl Claim {
         Ok((Self { client: client.clone(), log, version, chain, era, random: client.random() }, ledgers))
     }
 
+    /// It is stored with the next change.
+    pub(super) fn set_name(&mut self, name: &str) {
+        self.chain.name = name.into();
+    }
+
     /// Where the last closed ledger ends.
     pub(super) fn end(&self) -> Position {
         self.chain.end

@@ -48,6 +48,7 @@ async fn tend<M: Machine>(shared: &Shared<M>) -> Infallible {
     let mut probes = FuturesUnordered::new();
     loop {
         let mut disconnected = pin!(shared.client.0.pool.disconnected.notified());
+        let mut reshaped = pin!(shared.client.0.pool.reshaped.notified());
         let pace = {
             let state = &mut *shared.lock();
             let mut pace = if state.has_waiting() { Pace::Urgent } else { Pace::Quiet };
@@ -79,6 +80,7 @@ async fn tend<M: Machine>(shared: &Shared<M>) -> Infallible {
                 }
                 () = shared.tend.notified() => break,
                 () = &mut disconnected, if pace == Pace::Steady => break,
+                () = &mut reshaped => break,
                 () = &mut tick => break,
             }
         }
@@ -209,7 +211,7 @@ impl<M: Machine> Helm<'_, M> {
         if let Some((ledger, ensemble)) = opened {
             let route = client.0.pool.route(ledger.id, Arc::downgrade(self.shared) as Weak<dyn Sink>);
             let writer = Writer::new(client.clone(), state.policy.need(), ledger, ensemble, route, now);
-            let open = Open { writer, lookout: Lookout::new(now, &mut self.random), rolling: false };
+            let open = Open { lookout: Lookout::new(&writer, now, &mut self.random), writer, rolling: false };
             state.begin(open, &identity.name);
         }
         self.shared.tend.notify_one();

@@ -29,6 +29,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use loss::Loss;
+pub use note::recode_note;
 pub use read::ReadError;
 pub use rewrite::{MAX_REWRITTEN, Rewrite, RewriteError};
 pub use scan::{Note, Notes, Scan, Scanned};
@@ -74,7 +75,7 @@ pub enum AsOf {
 #[derive(Clone, Debug)]
 pub struct Identity {
     pub log: LogId,
-    /// What people call it. Each ledger's first note holds this.
+    /// What people call it. Its chain and each ledger's first note hold this.
     pub name: String,
     pub epoch: Epoch,
 }

@@ -68,6 +68,13 @@ pub(crate) fn describe(payload: &Payload) -> Result<Description, String> {
     serde_json::from_slice(&split(payload)?.0).map_err(|error| format!("its description is malformed: {error}"))
 }
 
+/// The fuzzer's way in: a note, read and written again.
+#[doc(hidden)]
+pub fn recode_note(payload: &Payload) -> Result<Payload, String> {
+    let description = has_description(payload).then(|| describe(payload)).transpose()?;
+    Ok(encode(description.as_ref(), decode(payload, false)?.unwrap_or_default()))
+}
+
 fn split(payload: &Payload) -> Result<(Bytes, Bytes), String> {
     let mut note = payload.joined();
     match (note.try_get_u8(), note.try_get_u32_le()) {

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Policy;
 use super::writer::{Outlook, Writer};
-use crate::client::{Client, Presence, Spread};
+use crate::client::{Client, Presence, Reliance, Spread};
 
 /// A member that is back within this time resumes, and costs no roll.
 const BLIP: Duration = Duration::from_millis(200);
@@ -24,6 +24,8 @@ pub(super) enum Reason {
     Size,
     Age,
     MemberLost,
+    /// A member is about to stop, and the log can do without it.
+    MemberLeaving,
     /// More copies or more zones have become possible, a member is draining, or the policy asks for other copies.
     Ensemble,
     /// Only a closed ledger can be deleted or rewritten.
@@ -43,6 +45,7 @@ impl Reason {
             Self::Size => "size",
             Self::Age => "age",
             Self::MemberLost => "member_lost",
+            Self::MemberLeaving => "member_leaving",
             Self::Ensemble => "ensemble",
             Self::Trim => "trim",
             Self::Idle => "idle",
@@ -63,7 +66,7 @@ fn has_data(writer: &Writer) -> bool {
 /// How closely a log is watched. A broker may have thousands that are written to, so only trouble is watched closely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Pace {
-    /// An append ends the wait.
+    /// An append ends the wait, and at every pace so does a bookie that comes or goes.
     Quiet,
     /// Entries are being committed. The loss of any connection ends the wait.
     Steady,
@@ -88,12 +91,15 @@ pub(super) struct Lookout {
     active: (u32, Instant),
     /// A reason that is waiting out the jitter, and since when.
     noticed: Option<Instant>,
+    /// On every member, unless one is leaving and the log has nowhere else to go: that one would wait in vain.
+    reliances: Vec<Reliance>,
     pub(super) verdict: Option<Reason>,
 }
 
 impl Lookout {
-    pub(super) fn new(now: Instant, random: &mut fastrand::Rng) -> Self {
-        Self { opened: now, jitter: MAX_JITTER.mul_f64(random.f64()), active: (0, now), noticed: None, verdict: None }
+    pub(super) fn new(writer: &Writer, now: Instant, random: &mut fastrand::Rng) -> Self {
+        let (jitter, reliances) = (MAX_JITTER.mul_f64(random.f64()), writer.ensemble().map(Reliance::on).collect());
+        Self { opened: now, jitter, active: (0, now), noticed: None, reliances, verdict: None }
     }
 
     /// Returns how soon it wants to look again.
@@ -113,12 +119,20 @@ impl Lookout {
         let quiet_for = if writer.committed == writer.sent { now - self.active.1 } else { Duration::ZERO };
         let is_long_gone = |presence| matches!(presence, Presence::Away(since) if now - since >= config.max_lag);
         let lost = outlook.fed < record.ensemble.len() || writer.ensemble().any(|it| is_long_gone(it.presence()));
-        let improvable = client.0.pool.healthy(policy.need()).improves_on(Spread::of(writer.ensemble()), policy.copies);
+        let healthy = client.0.pool.healthy(policy.need());
+        let improvable = healthy.improves_on(Spread::of(writer.ensemble()), policy.copies);
+        let leaving = self.moves_off_a_leaver(writer, healthy.bookies >= policy.minimum_copies);
         // Repair works only on closed ledgers, and a quiet log has no use for another.
-        let optional = if quiet_for >= config.idle_close || (quiet_for >= config.max_lag && (lost || improvable)) {
+        let is_quiet = quiet_for >= config.max_lag && (lost || improvable || leaving);
+        // A stop, or the next one, waits for this ledger to go. Rolling it would make one more for each restart.
+        let is_short = improvable && record.ensemble.len() < policy.copies;
+        let is_in_the_way = (leaving || is_short) && !has_data(writer);
+        let optional = if quiet_for >= config.idle_close || is_quiet || is_in_the_way {
             Some(Reason::Idle)
         } else if lost {
             Some(Reason::MemberLost)
+        } else if leaving {
+            Some(Reason::MemberLeaving)
         } else if !policy.is_stated_in(record) || (improvable && has_data(writer)) {
             Some(Reason::Ensemble)
         } else if now - self.opened >= policy.roll_age && has_data(writer) {
@@ -138,6 +152,16 @@ impl Lookout {
             () if outlook.connected == record.ensemble.len() && outlook.stalled_for.is_zero() => Pace::Steady,
             () => Pace::Urgent,
         }
+    }
+
+    fn moves_off_a_leaver(&mut self, writer: &Writer, can_move: bool) -> bool {
+        let has_leaver = writer.ensemble().any(|member| member.is_leaving());
+        if has_leaver && !can_move {
+            self.reliances.clear();
+        } else if self.reliances.is_empty() {
+            self.reliances.extend(writer.ensemble().map(Reliance::on));
+        }
+        has_leaver && can_move
     }
 }
 

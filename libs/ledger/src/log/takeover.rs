@@ -65,6 +65,7 @@ impl Takeover {
     /// Makes one attempt. The log must have been [assigned](crate::chain::assign) under `identity.epoch`.
     pub async fn begin(client: &Client, identity: Identity) -> Result<Self, OpenError> {
         let (mut claim, mut ledgers) = Claim::read(client, identity.log.clone(), identity.epoch).await?;
+        claim.set_name(&identity.name);
         let unlinked = ledgers.extract_if(.., |ledger| ledger.record.is_unlinked()).collect();
         if let Some(open) = ledgers.pop_if(|last| last.record.state == State::Open) {
             ledgers.push(recovery::recover(client, &mut claim, open).await?);

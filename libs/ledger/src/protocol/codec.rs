@@ -75,6 +75,7 @@ impl Call {
             Self::Fill(entries) => put_run(out, 4, entries),
             Self::Disks => out.fields().put_u8(5),
             Self::List(after) => put_tagged(out, 6, after.0),
+            Self::Farewell => out.fields().put_u8(7),
         }
     }
 
@@ -98,6 +99,7 @@ impl Call {
             4 => Ok(Self::Fill(run(from)?)),
             5 => Ok(Self::Disks),
             6 => Ok(Self::List(ledger_id(from)?)),
+            7 => Ok(Self::Farewell),
             tag => Err(DecodeError::UnknownTag("call", tag)),
         }
     }
@@ -143,6 +145,7 @@ impl Answer {
             Self::Health(health) => {
                 put_tagged(out, 0, health.free_bytes);
                 out.fields().put_u8(health.room as u8);
+                out.fields().put_u8(health.leaving.into());
             }
             Self::Holding(holding) => {
                 out.fields().put_u8(1);
@@ -166,7 +169,11 @@ impl Answer {
 
     fn decode(from: &mut Frame) -> Result<Self, DecodeError> {
         match from.try_get_u8()? {
-            0 => Ok(Self::Health(Health { free_bytes: from.try_get_u64_le()?, room: Room::decode(from)? })),
+            0 => Ok(Self::Health(Health {
+                free_bytes: from.try_get_u64_le()?,
+                room: Room::decode(from)?,
+                leaving: from.try_get_u8()? != 0,
+            })),
             1 => Ok(Self::Holding(Holding::decode(from)?)),
             2 => Ok(Self::Entries(run(from)?)),
             3 => {

@@ -58,6 +58,8 @@ pub enum Call {
     Disks,
     /// Answered by [`Answer::Ledgers`]: at most [`MAX_LISTED`] of those whose ids are above this one.
     List(LedgerId),
+    /// A ping from a client that has heard that the bookie is leaving, and asks it to wait no longer.
+    Farewell,
 }
 
 /// How full a bookie may be, and still take an entry.
@@ -120,6 +122,8 @@ pub enum Answer {
 pub struct Health {
     pub room: Room,
     pub free_bytes: u64,
+    /// It is about to stop, and serves on until its writers have said [`Call::Farewell`], or for a few seconds.
+    pub leaving: bool,
 }
 
 /// Which entries a bookie takes.
@@ -143,6 +147,9 @@ pub struct Disk {
     pub path: String,
     pub used_bytes: u64,
     pub total_bytes: u64,
+    /// The bytes in use past which it is in the state of warning, and full.
+    pub warning_bytes: u64,
+    pub full_bytes: u64,
     pub state: DiskState,
 }
 

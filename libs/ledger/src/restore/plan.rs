@@ -93,6 +93,7 @@ impl Plan {
             for (candidate, record) in lineage.kept {
                 if let Some(note) = candidate.found.description.as_ref().filter(|_| log.newest.is_none()) {
                     let Record { copies, minimum_copies, .. } = note.record;
+                    log.chain.name.clone_from(&note.name);
                     log.newest = Some(Newest { ledger: candidate.id, name: note.name.clone(), copies, minimum_copies });
                 }
                 log.adopted += usize::from(!stored.contains(&candidate.id));

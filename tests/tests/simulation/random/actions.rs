@@ -68,6 +68,8 @@ pub(super) enum Action {
 
     Start(usize),
     Kill(usize),
+    /// It takes leave of its writers, stops, and is started again.
+    Terminate(usize),
     CutPower(usize),
     /// In the place of a disk operation that is still to come.
     CutPowerAfter(usize, u64),
@@ -126,6 +128,7 @@ impl Cluster {
 
             Action::Start(bookie) => self.start_bookie(bookie),
             Action::Kill(bookie) => self.bookies[bookie].process = None,
+            Action::Terminate(bookie) => self.bookies[bookie].terminated.cancel(),
             Action::CutPower(bookie) => self.cut_power(bookie),
             Action::CutPowerAfter(bookie, operations) => disk(bookie).cut_power_after(operations),
             Action::KillAfter(bookie, operations) => disk(bookie).kill_after(operations),

@@ -10,6 +10,7 @@ use daybook_metadata::{Outcome, Store, Txn, Value};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::actions::{Action, Node};
@@ -51,6 +52,8 @@ pub(super) struct BrokerHost {
 #[derive(Default)]
 pub(super) struct BookieHost {
     pub(super) process: Option<AbortOnDropHandle<()>>,
+    /// The signal for that process to stop.
+    pub(super) terminated: CancellationToken,
     /// It will never start again.
     pub(super) scrapped: bool,
 }
@@ -114,7 +117,8 @@ impl Cluster {
         }
         let starting = self.world.launch(bookie);
         let health = self.world.bookies[bookie].health.clone();
-        let life = nodes::bookie(starting, health, self.world.observer(), self.watch.clone());
+        host.terminated = CancellationToken::new();
+        let life = nodes::bookie(starting, health, host.terminated.clone(), self.world.observer(), self.watch.clone());
         let (trace, ended) = (self.world.trace.clone(), self.ended.0.clone());
         host.process = Some(AbortOnDropHandle::new(tokio::spawn(async move {
             let reason = life.await;

@@ -10,6 +10,7 @@ use daybook_ledger::{Epoch, LogId};
 use daybook_log::{CleanError, Partition};
 use daybook_metadata::{Change, Follower, Update, Value};
 use daybook_service::Health;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::clients::Topic;
@@ -75,6 +76,7 @@ async fn clean(topic: &Topic, partition: &Partition) {
 pub(super) async fn bookie(
     starting: impl Future<Output = Result<Bookie, StartError>>,
     health: Health,
+    terminated: CancellationToken,
     observer: Observer,
     watch: Watch,
 ) -> String {
@@ -98,7 +100,11 @@ pub(super) async fn bookie(
     };
     tokio::select! {
         biased;
-        death = health.died() => death.to_string(),
-        never = asking => never,
+        death = health.died() => return death.to_string(),
+        () = terminated.cancelled() => {}
+        () = asking => {}
     }
+    bookie.leave().await;
+    bookie.stop().await;
+    "it was told to stop".into()
 }

@@ -1,6 +1,6 @@
 //! Turns what the rig sees into events, and gives each to the checks, to the ambush and to the truth, in that order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use daybook_ledger::chain::{self, Chain};
@@ -30,8 +30,8 @@ pub(super) struct Watched {
     ledgers: BTreeMap<String, LedgerId>,
     /// By connection and call.
     questions: BTreeMap<(u64, CallId), Question>,
-    /// The transaction that is landing has closed an output.
-    swapped: bool,
+    /// The logs of which the transaction that is landing has closed an output. It may change others too.
+    swapped: BTreeSet<LogId>,
 }
 
 impl Watch {
@@ -70,7 +70,9 @@ impl Watched {
                 txn.writes.iter().for_each(|write| self.land(by, write, revision));
                 let swapped = std::mem::take(&mut self.swapped);
                 for Write::Put { key, .. } | Write::Delete { key } in &txn.writes {
-                    chain::log_of(key).iter().for_each(|log| self.notice(Event::Transacted { log, swapped }));
+                    if let Some(log) = &chain::log_of(key) {
+                        self.notice(Event::Transacted { log, swapped: swapped.contains(log) });
+                    }
                 }
             }
         }
@@ -127,7 +129,7 @@ impl Watched {
             let ledger = *self.ledgers.entry(key.clone()).or_insert(LedgerId::at(record.generation, revision));
             match self.truth.closing(ledger, &record) {
                 Some(_) if record.output.is_some() => {
-                    self.swapped = true;
+                    self.swapped.insert(log.clone());
                     self.tally.count("outputs swapped in");
                 }
                 None if record.state == State::Deleted && self.truth.story(ledger).record.is_unlinked() => {

@@ -35,7 +35,7 @@ impl World {
     /// Gives the log to a new broker, with three copies and a minimum of two.
     pub(crate) async fn bare_log(&mut self, name: &str) -> (BareLog, Broker) {
         let broker = self.broker(name).await;
-        let identity = Identity { log: self.log.clone(), name: "bare".into(), epoch: self.assign().await };
+        let identity = Identity { log: self.log.clone(), name: "orders:0".into(), epoch: self.assign().await };
         let mut takeover = Takeover::begin(&broker.client, identity).await.unwrap();
         let mut count = takeover.note.take().map_or(0, |note| number(&note));
         while takeover.next_entry().await.unwrap().is_some() {

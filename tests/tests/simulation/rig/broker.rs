@@ -43,7 +43,7 @@ impl Broker {
     }
 
     pub(crate) async fn open(&self, epoch: Epoch, config: PartitionConfig) -> Result<Partition, OpenError> {
-        let identity = Identity { log: self.log.clone(), name: "orders-0".into(), epoch };
+        let identity = Identity { log: self.log.clone(), name: "orders:0".into(), epoch };
         Partition::open(&self.client, &self.cache, identity, config, 0).await
     }
 

@@ -53,7 +53,7 @@ impl Wiretap {
                 continue;
             }
             match (&Request::decode(&mut frame).unwrap(), self.point) {
-                (Request::Call(_, Call::Ping), _) => {}
+                (Request::Call(_, Call::Ping | Call::Farewell), _) => {}
                 (request, Point::LeavingClient) => self.trace.show(Sight::Sent { by: client, to: bookie, request }),
                 (request, _) => self.trace.show(Sight::Received { by: bookie, connection, request }),
             }

@@ -11,6 +11,7 @@ use daybook_ledger::{BookieId, ClientConfig, Entry, EntryId, Epoch, LedgerId, Lo
 use daybook_log::{Partition, PartitionConfig};
 use daybook_metadata::{ClusterId, Embedded, Outcome, Store, Txn, Value};
 use daybook_service::Health;
+use tokio::time::Instant;
 
 use super::network::Network;
 use super::store::FlakyStore;
@@ -111,6 +112,19 @@ impl World {
     pub(crate) fn kill(&mut self, bookie: usize) {
         self.trace.note(format_args!("bookie-{bookie} is killed"));
         self.bookies[bookie].running = None;
+    }
+
+    /// Takes the process, for the caller to see out. It ends with how long it waited for its writers.
+    pub(crate) fn terminate(&mut self, bookie: usize) -> impl Future<Output = Duration> + use<> {
+        self.trace.note(format_args!("bookie-{bookie} is told to stop"));
+        let running = self.bookies[bookie].running.take().expect("it is running");
+        async move {
+            let began = Instant::now();
+            running.leave().await;
+            let waited = began.elapsed();
+            running.stop().await;
+            waited
+        }
     }
 
     pub(crate) fn cut_power(&mut self, bookie: usize) {

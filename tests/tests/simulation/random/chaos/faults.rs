@@ -25,6 +25,8 @@ pub(super) enum Fault {
     StoreAway,
     Doubt,
     Compaction,
+    /// An orderly stop of one bookie, or of all at once.
+    Termination,
     BookieCrash,
     PowerCut,
     CrashMidway,
@@ -42,7 +44,7 @@ pub(super) enum Fault {
     TopicDeletion,
 }
 
-pub(super) const WEIGHTS: [(Fault, usize); 24] = [
+pub(super) const WEIGHTS: [(Fault, usize); 25] = [
     (Fault::Takeover, 6),
     (Fault::Handover, 1),
     (Fault::BrokerCrash, 2),
@@ -53,6 +55,7 @@ pub(super) const WEIGHTS: [(Fault, usize); 24] = [
     (Fault::StoreAway, 3),
     (Fault::Doubt, 4),
     (Fault::Compaction, 1),
+    (Fault::Termination, 3),
     (Fault::BookieCrash, 2),
     (Fault::PowerCut, 4),
     (Fault::CrashMidway, 2),
@@ -133,6 +136,10 @@ impl Chaos {
                 vec![(0, Action::Mishaps(node, [first].into_iter().chain(retries).collect()))]
             }
             Fault::Compaction => vec![(0, Action::Compact), (lasting, Action::Compact)],
+            Fault::Termination => {
+                let all = random.u8(..5) == 0;
+                bookies.filter(|&it| all || it == bookie).map(|it| (0, Action::Terminate(it))).collect()
+            }
             Fault::BookieCrash => for_a_while(Action::Kill(bookie), Action::Start(bookie)),
             Fault::PowerCut => for_a_while(Action::CutPower(bookie), Action::Start(bookie)),
             Fault::CrashMidway => {

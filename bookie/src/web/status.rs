@@ -1,22 +1,23 @@
-//! A bookie's routes of the HTTP API. Neither a stalled disk nor an absent metadata store holds them up.
+//! What a bookie says of itself. Neither a stalled disk nor an absent metadata store holds it up.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::routing::get;
 use axum::{Json, Router};
-use daybook_admin::{Audit, BookieStatus, Disk, DiskState, Obstacle, PoolStatus, Role, Service};
+use daybook_admin::{Audit, BookieStatus, PoolStatus, Role, Service};
 use daybook_ledger::audit::{self, Reach, Report};
 use daybook_ledger::protocol;
 use daybook_ledger::{BookieId, era, registry};
 use daybook_metadata::{ClusterId, SharedStore, Store};
+use daybook_pool::terms;
 use tokio::time::timeout;
 
 use crate::storage::Storage;
 
 const STORE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) fn routes(cluster: ClusterId, id: BookieId, storage: Arc<Storage>, store: SharedStore) -> Router {
+pub(super) fn routes(cluster: ClusterId, id: BookieId, storage: Arc<Storage>, store: SharedStore) -> Router {
     let status = async move || {
         Json(BookieStatus {
             role: Role::Bookie,
@@ -24,7 +25,7 @@ pub(crate) fn routes(cluster: ClusterId, id: BookieId, storage: Arc<Storage>, st
             cluster_id: cluster.to_string(),
             id: id.to_string(),
             writable: storage.directories.room() == protocol::Room::Plenty,
-            disks: storage.directories.disks().into_iter().map(disk).collect(),
+            disks: storage.directories.disks().into_iter().map(terms::disk).collect(),
             pool: timeout(STORE_TIMEOUT, pool(&*store, id)).await.ok().flatten(),
         })
     };
@@ -39,18 +40,8 @@ async fn pool(store: &dyn Store, id: BookieId) -> Option<PoolStatus> {
 
 fn audit(report: &Report, id: BookieId) -> Audit {
     let standing = report.bookies.get(&id);
-    let service = standing.map_or(Service::Active, |standing| match standing.service {
-        registry::Service::Active => Service::Active,
-        registry::Service::Draining if standing.is_drained() => Service::Drained,
-        registry::Service::Draining => Service::Draining,
-        registry::Service::Retired => Service::Retired,
-    });
-    let blocked_by = standing.iter().flat_map(|standing| standing.obstacles.keys()).map(|obstacle| match obstacle {
-        audit::Obstacle::Open => Obstacle::Open,
-        audit::Obstacle::NoTarget => Obstacle::NoTarget,
-        audit::Obstacle::Unreadable => Obstacle::Unreadable,
-        audit::Obstacle::HolderAway => Obstacle::HolderAway,
-    });
+    let service = standing.map_or(Service::Active, |it| terms::service(it.service, standing));
+    let blocked_by = standing.iter().flat_map(|standing| standing.obstacles.keys()).copied().map(terms::obstacle);
     let expected = report.bookies.iter().filter(|(_, other)| other.service != registry::Service::Retired);
     Audit {
         service,
@@ -60,14 +51,4 @@ fn audit(report: &Report, id: BookieId) -> Audit {
         unreadable: report.unreadable.ledgers,
         away: expected.filter(|(_, other)| other.reach != Reach::Connected).map(|(id, _)| id.to_string()).collect(),
     }
-}
-
-fn disk(protocol::Disk { path, used_bytes, total_bytes, state, .. }: protocol::Disk) -> Disk {
-    let state = match state {
-        protocol::DiskState::Fine => DiskState::Fine,
-        protocol::DiskState::Warning => DiskState::Warning,
-        protocol::DiskState::Full => DiskState::Full,
-        protocol::DiskState::Failed => DiskState::Failed,
-    };
-    Disk { path, used_bytes, total_bytes, state }
 }
