@@ -53,7 +53,7 @@ impl MarkReader {
 }
 
 impl Cluster {
-    /// Returns once the view shows every change to topics and owners, and every registration, that was made before the
+    /// Returns once the view shows every change to topics, users and owners, and every registration, that was made before the
     /// call. It takes one read of the store, which concurrent callers share.
     pub async fn catch_up(&self) -> Result<(), Error> {
         let catching_up = async {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, RwLockReadGuard};
 
 use daybook_metadata::{ClusterId, Error, SharedStore, Store};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::time::timeout;
 
 use crate::catch_up::MarkReader;
@@ -27,13 +27,14 @@ struct Shared {
     marks: MarkReader,
     producer_ids: ProducerIdBlock,
     reasons: Reasons,
+    directory_writer: Mutex<()>,
 }
 
 impl Cluster {
     pub(crate) fn new(cluster_id: ClusterId, me: Broker, store: SharedStore, mirror: Arc<Mirror>) -> Self {
-        let (marks, producer_ids, reasons) = Default::default();
+        let (marks, producer_ids, reasons, directory_writer) = Default::default();
         let (id, me) = (me.id, watch::Sender::new(Arc::new(me)));
-        Self(Arc::new(Shared { cluster_id, id, me, store, mirror, marks, producer_ids, reasons }))
+        Self(Arc::new(Shared { cluster_id, id, me, store, mirror, marks, producer_ids, reasons, directory_writer }))
     }
 
     pub fn cluster_id(&self) -> ClusterId {
@@ -84,6 +85,10 @@ impl Cluster {
 
     pub(crate) fn reasons(&self) -> &Reasons {
         &self.0.reasons
+    }
+
+    pub(crate) fn directory_writer(&self) -> &Mutex<()> {
+        &self.0.directory_writer
     }
 
     pub(crate) fn marks(&self) -> &MarkReader {

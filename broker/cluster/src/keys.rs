@@ -1,5 +1,7 @@
 //! Where the brokers keep their records.
 
+use daybook_auth::Entity;
+
 use crate::ids::{BrokerId, TopicId};
 use crate::settings::Scope;
 
@@ -13,6 +15,9 @@ pub(crate) const TOPICS: &str = "kafka/topics/";
 pub(crate) const TOMBSTONES: &str = "kafka/deleted-topics/";
 pub(crate) const UNAVAILABLE: &str = "kafka/unavailable/";
 pub(crate) const SETTINGS: &str = "kafka/settings/";
+pub(crate) const USERS: &str = "kafka/users/";
+pub(crate) const QUOTAS: &str = "kafka/quotas/";
+pub(crate) const DECOYS: &str = "kafka/decoys";
 pub(crate) const PRODUCER_IDS: &str = "kafka/producer-ids";
 
 /// A watch cannot say that it has seen everything. These two keys can: each is written together with every change of
@@ -38,6 +43,19 @@ pub(crate) fn settings(scope: Scope) -> String {
         Scope::Cluster => format!("{SETTINGS}cluster"),
         Scope::Broker(id) => format!("{SETTINGS}brokers/{id}"),
     }
+}
+
+pub(crate) fn user(name: &str) -> String {
+    format!("{USERS}{name}")
+}
+
+/// In JSON, since the two names may hold any separator.
+pub(crate) fn quota(entity: &Entity) -> String {
+    format!("{QUOTAS}{}", serde_json::to_string(entity).expect("an entity is a plain struct"))
+}
+
+pub(crate) fn entity_of(key: &str) -> Option<Entity> {
+    serde_json::from_str(key.strip_prefix(QUOTAS)?).ok()
 }
 
 pub(crate) fn topic(name: &str) -> String {

@@ -1,4 +1,4 @@
-//! Which brokers and topics exist, and which broker owns each partition.
+//! Which brokers, topics and users exist, and which broker owns each partition.
 //!
 //! Every broker mirrors this from the metadata store into a [`View`], and any broker may change a topic. One of them
 //! is the controller, which assigns partitions and sweeps up after deleted topics.
@@ -27,9 +27,9 @@ mod restore;
 mod settings;
 mod topics;
 mod unavailable;
+mod users;
 mod view;
 
-pub use bookies::{Pool, Stake};
 pub use cluster::Cluster;
 pub use ids::{BrokerId, PartitionId, TopicId};
 pub use membership::Membership;

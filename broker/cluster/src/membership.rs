@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::pending;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -199,17 +200,27 @@ impl Member {
         }
     }
 
-    /// Keeps the registration up to date with this broker's addresses, and with whether it is leaving.
+    /// A new address takes time to reach DNS caches, proxies and load balancers, and a client that is sent to the old one
+    /// waits for its whole timeout. But a broker that is hard to find is better than none.
+    async fn warm_up(&self) {
+        let is_needed = self.cluster.mirror().until(|view| view.takers().next().is_none());
+        timeout(self.registrar.config.warm_up, is_needed).await.ok();
+    }
+
+    /// Keeps the registration up to date with this broker's addresses, and with whether it is warming or leaving.
     async fn announce_changes(&self, session: &Session) -> Infallible {
         let (key, mut me) = (keys::broker(session.broker.id), self.cluster.watch_me());
         // What is stored is not known after a write that may not have landed.
         let mut stored = Some(session.broker.clone());
+        let (mut warming, mut warm_up) = (session.broker.warming, pin!(self.warm_up()));
         loop {
-            let wanted = Broker { leaving: self.leaving.is_cancelled(), ..Broker::clone(&me.borrow_and_update()) };
+            let leaving = self.leaving.is_cancelled();
+            let wanted = Broker { warming, leaving, ..Broker::clone(&me.borrow_and_update()) };
             if stored.as_ref() == Some(&wanted) {
                 tokio::select! {
                     biased;
-                    () = self.leaving.cancelled(), if !wanted.leaving => {}
+                    () = self.leaving.cancelled(), if !leaving => {}
+                    () = &mut warm_up, if warming => warming = false,
                     changed = me.changed() => changed.expect("the cluster holds the sender"),
                 }
                 continue;

@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::mem;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard, Weak};
 
+use daybook_auth::Directory;
 use daybook_ledger::chain::Owner;
 use daybook_metadata::{Change, Follower, FormatError, SharedStore, Update};
 use tokio::sync::Notify;
@@ -15,6 +17,10 @@ use crate::view::{Catalog, Chains, Part, View};
 #[derive(Default)]
 pub(crate) struct Mirror {
     view: RwLock<View>,
+    /// Under a lock of its own, since rights are checked while the view is held. It changes before the view shows the
+    /// revision, so whoever has caught up sees it too.
+    directory: RwLock<Directory>,
+    directory_edits: AtomicU64,
     changed: Notify,
     inboxes: Mutex<Vec<Weak<Inbox>>>,
 }
@@ -46,6 +52,19 @@ impl Subscription {
 impl Mirror {
     pub(crate) fn view(&self) -> RwLockReadGuard<'_, View> {
         self.view.read().unwrap()
+    }
+
+    pub(crate) fn directory(&self) -> RwLockReadGuard<'_, Directory> {
+        self.directory.read().unwrap()
+    }
+
+    pub(crate) fn directory_edits(&self) -> u64 {
+        self.directory_edits.load(Ordering::Acquire)
+    }
+
+    fn edit_directory(&self, edit: impl FnOnce(&mut Directory)) {
+        edit(&mut self.directory.write().unwrap());
+        self.directory_edits.fetch_add(1, Ordering::Release);
     }
 
     pub(crate) fn subscribe(&self) -> Subscription {
@@ -95,6 +114,9 @@ impl Mirror {
                     let mut view = self.view.write().unwrap();
                     let part = P::of(&mut view);
                     changes.changes.iter().try_for_each(|change| part.apply(change, &mut touched))?;
+                    if let Some(edits) = part.take_edits().filter(|edits| !edits.is_empty()) {
+                        self.edit_directory(|directory| edits.into_iter().for_each(|edit| edit.apply(directory)));
+                    }
                     part.reach(changes.revision);
                 }
                 // A listing is built aside, so that nobody sees half of one.
@@ -105,6 +127,11 @@ impl Mirror {
                     items.into_iter().try_for_each(|item| listed.apply(&Change::Put(item), &mut Vec::new()))?;
                     if !last {
                         continue;
+                    }
+                    if let Some(edits) = listed.take_edits() {
+                        let mut whole = Directory::default();
+                        edits.into_iter().for_each(|edit| edit.apply(&mut whole));
+                        self.edit_directory(|directory| mem::swap(directory, &mut whole));
                     }
                     listed.reach(revision);
                     touched.extend(listed.partitions());

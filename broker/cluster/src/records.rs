@@ -24,6 +24,8 @@ pub struct Broker {
     pub zone: Option<String>,
     /// Where other brokers reach it.
     pub peer: Option<String>,
+    /// It has just started, and clients may not find its address yet. So it is given no partition.
+    pub warming: bool,
     /// It is stopping, and wants its work taken from it.
     pub leaving: bool,
 }
@@ -37,6 +39,10 @@ pub struct Advertised {
 }
 
 impl Broker {
+    pub(crate) fn takes_partitions(&self) -> bool {
+        !self.warming && !self.leaving
+    }
+
     pub fn listener(&self, name: &str) -> Option<&Advertised> {
         self.listeners.iter().find(|listener| listener.name == name)
     }
@@ -91,15 +97,15 @@ impl Topic {
         (0..self.partitions).map(move |index| PartitionId { topic, index })
     }
 
-    /// What a partition's ledgers say that they belong to, such as `orders-3 of 12`. A restore needs the count too: the
-    /// partition of a key, or of a group's offsets, depends on it.
+    /// What a partition's ledgers say that they belong to, such as `orders:3 of 12`. The HTTP API shows the first
+    /// word. A restore needs the count too: the partition of a key, or of a group's offsets, depends on it.
     pub fn log_name(&self, index: i32) -> String {
-        format!("{}-{index} of {}", self.name, self.partitions)
+        format!("{}:{index} of {}", self.name, self.partitions)
     }
 
     /// The topic's name and its number of partitions.
     pub(crate) fn in_log_name(log_name: &str, index: i32) -> Option<(&str, i32)> {
-        let (name, partitions) = log_name.rsplit_once(&format!("-{index} of "))?;
+        let (name, partitions) = log_name.rsplit_once(&format!(":{index} of "))?;
         Some((name, partitions.parse().ok().filter(|&partitions| index < partitions)?))
     }
 

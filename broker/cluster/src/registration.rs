@@ -26,6 +26,8 @@ pub struct Config {
     pub zone: Option<String>,
     /// How long the broker may be silent before its work is given to others.
     pub lease: Duration,
+    /// How long after its start it leaves the partitions to the other brokers, if there are any.
+    pub warm_up: Duration,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -121,7 +123,7 @@ impl Registrar {
             return Ok(Attempt::Replaced(cluster));
         }
         let registered = self.read_all::<Broker>(keys::BROKERS).await?;
-        let as_started = self.describe(&registered).await?;
+        let as_started = self.describe(occasion, &registered).await?;
         // A restart forgets any other addresses, so it is by this one that the broker is recognized.
         let last_address = LastAddress { id: as_started.id, address: as_started.address() };
         let broker = Broker { listeners: listeners.to_vec(), ..as_started };
@@ -153,11 +155,18 @@ impl Registrar {
         outcome.map(|_| Attempt::Again)
     }
 
-    async fn describe(&self, registered: &[Stored<Broker>]) -> Result<Broker, Error> {
-        let Config { id, listeners, zone, .. } = self.config.clone();
+    async fn describe(&self, occasion: Occasion, registered: &[Stored<Broker>]) -> Result<Broker, Error> {
+        let Config { id, listeners, zone, warm_up, .. } = self.config.clone();
+        let warming = occasion == Occasion::Start && !warm_up.is_zero();
         let peer = self.peer.as_ref().map(|(address, _)| address.clone());
-        let mut broker =
-            Broker { id: id.unwrap_or_else(|| lowest_free(registered)), listeners, zone, peer, leaving: false };
+        let mut broker = Broker {
+            id: id.unwrap_or_else(|| lowest_free(registered)),
+            listeners,
+            zone,
+            peer,
+            warming,
+            leaving: false,
+        };
         if id.is_none() {
             let (address, used) = (broker.address(), self.read_all::<LastAddress>(keys::LAST_ADDRESSES).await?);
             let used_here = used.into_iter().filter(|used| used.value.address == address);

@@ -12,6 +12,7 @@ use crate::keys;
 use crate::records::{Broker, Office, Settings, Tombstone, Topic, incarnation};
 use crate::settings::Scope;
 use crate::unavailable::Unavailable;
+use crate::users::Edit;
 
 /// Two watches feed it, so for a moment a chain may be known before its topic or its owner, or the other way round.
 #[derive(Default)]
@@ -130,10 +131,15 @@ impl View {
         self.catalog.brokers.values().filter(|broker| !broker.value.leaving).map(incarnation)
     }
 
+    /// Those that may be given partitions.
+    pub(crate) fn takers(&self) -> impl Iterator<Item = Owner> {
+        self.catalog.brokers.values().filter(|broker| broker.value.takes_partitions()).map(incarnation)
+    }
+
     /// The first of the partition's assigned brokers that takes on work.
     pub(crate) fn assigned_owner(&self, partition: PartitionId) -> Option<Owner> {
         let mut registered = self.assigned(partition).iter().filter_map(|id| self.catalog.brokers.get(id));
-        registered.find(|broker| !broker.value.leaving).map(incarnation)
+        registered.find(|broker| broker.value.takes_partitions()).map(incarnation)
     }
 
     /// Whether the partition has a leader, which its assignment is not about to replace.
@@ -164,6 +170,11 @@ pub(crate) trait Part: Default {
     fn partitions(&self) -> impl Iterator<Item = PartitionId>;
 
     fn reach(&mut self, revision: Revision);
+
+    /// Takes what the changes so far mean for the directory, if this is the part that follows that.
+    fn take_edits(&mut self) -> Option<Vec<Edit>> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -181,6 +192,7 @@ pub(crate) struct Catalog {
     unavailable: BTreeMap<String, Stored<Unavailable>>,
     /// By key.
     settings: BTreeMap<String, Settings>,
+    edits: Vec<Edit>,
 }
 
 impl Catalog {
@@ -243,7 +255,12 @@ impl Part for Catalog {
             Change::Put(item) => self.put(item, touched)?,
             Change::Delete { key } => self.delete(key, touched),
         }
+        self.edits.extend(Edit::of(change)?);
         Ok(())
+    }
+
+    fn take_edits(&mut self) -> Option<Vec<Edit>> {
+        Some(std::mem::take(&mut self.edits))
     }
 
     fn partitions(&self) -> impl Iterator<Item = PartitionId> {

@@ -12,7 +12,7 @@ use crate::consumer::{ConsumerDescription, ConsumerHeartbeat, ConsumerResult, To
 use crate::deadlines::Deadlines;
 use crate::ids::{Generation, GroupId, Identity};
 use crate::membership::{Membership, Summary};
-use crate::offsets::{GroupOffsets, Producers};
+use crate::offsets::{Committed, GroupOffsets, Producers};
 use crate::outbox::{Held, Outbox, Write};
 use crate::records::MAX_STRING_BYTES;
 use crate::replies::{Replies, Reply, Ticket};
@@ -140,6 +140,11 @@ impl Coordinator {
 
     pub fn list(&self) -> impl Iterator<Item = Summary> {
         self.groups.values().map(|group| group.membership.summary())
+    }
+
+    /// A group's commits by partition, without those in open transactions. Some may not be in the log yet.
+    pub fn commits(&self, group: &GroupId) -> impl Iterator<Item = (i32, &Committed)> {
+        self.groups.get(group).into_iter().flat_map(|group| group.offsets.stable())
     }
 
     /// Acts on every deadline that has passed.

@@ -32,7 +32,7 @@ pub use classic::{
 pub use config::{Config, ConsumerConfig, Now};
 pub use consumer::{
     Assignor, ConsumerAnswer, ConsumerDescription, ConsumerHeartbeat, ConsumerMember, ConsumerRefusal, ConsumerResult,
-    ConsumerState, Partitions, Subscription, Topic, Topics,
+    ConsumerState, Partitions, Subscription, Topic, Topics, Viewer,
 };
 pub use coordinator::Coordinator;
 pub use ids::{Epoch, Generation, GroupId, Identity, InstanceId, MemberId, Producer, ProducerId, partition_for};
@@ -43,5 +43,5 @@ pub use offsets::{
 };
 pub use outbox::{Held, Write, WriteId, WriteKind};
 pub use pattern::{Pattern, PatternError};
-pub use records::{Record, RecordError};
+pub use records::{Record, RecordError, read_assignment};
 pub use replies::{Reply, Ticket};

@@ -22,12 +22,15 @@ pub(crate) enum Membership {
     Consumer(ConsumerGroup),
 }
 
-/// A group as ListGroups shows it.
+/// A group as ListGroups and the metrics show it.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Summary {
     pub id: GroupId,
     pub status: Status,
     pub protocol_type: String,
+    pub members: usize,
+    /// Its generation, or its epoch under the consumer protocol.
+    pub rebalances: i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,12 +1,14 @@
-//! Finding offsets by time and by leader epoch.
+//! Finding offsets by time and by leader epoch, and times by offset.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use daybook_ledger::{Entry, Position, Stamp};
 use daybook_wire::{Batch, Stamped};
 
 use crate::error::ReadError;
 use crate::partition::{Partition, offset};
+use crate::read::{Isolation, ReadLimit};
 
 /// How much is read at a time where a bookie's index is no help.
 const CHUNK_BYTES: usize = 1 << 20;
@@ -61,6 +63,31 @@ impl Partition {
             }
         }
         self.offset_for_time(largest).await
+    }
+
+    /// The first record in `range` that a producer wrote. It takes one batch at a time, and reads nothing ahead.
+    pub async fn first_record(&self, range: Range<i64>) -> Result<Option<Stamped>, ReadError> {
+        const ONE_BATCH: ReadLimit = ReadLimit { max_bytes: 0, at_least_one: true };
+        let mut from = range.start;
+        while from < range.end {
+            // A batch in memory is read without a wait, and may be slow to expand.
+            tokio::task::yield_now().await;
+            let batch = match self.read_tail(from, ONE_BATCH, Isolation::Uncommitted, None)? {
+                Some(mut cached) => cached.batches.pop(),
+                None => {
+                    let entry = self.log.read(position(from), 0, position(from)).await?.pop();
+                    entry.map(|entry| Batch::from_stored(entry.payload.0)).transpose()?
+                }
+            };
+            let Some(batch) = batch else { break };
+            if !batch.is_control()
+                && let Some(record) = batch.first_at_or_after(i64::MIN, from)?
+            {
+                return Ok(Some(record).filter(|record| record.offset < range.end));
+            }
+            from = batch.next_offset().max(from + 1);
+        }
+        Ok(None)
     }
 
     async fn chunk_at(&self, from: i64) -> Result<Vec<Entry>, ReadError> {

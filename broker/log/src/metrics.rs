@@ -25,3 +25,11 @@ pub(crate) static COMPACTION_WRITTEN_BYTES: LazyLock<IntCounter> = LazyLock::new
     register_int_counter!("daybook_compaction_written_bytes_total", "Bytes of batches that the cleaner has written.")
         .unwrap()
 });
+
+/// Makes every metric appear, even before it has counted anything.
+pub fn register() {
+    LazyLock::force(&TAIL_CACHE_BYTES);
+    for counter in [&TAIL_CACHE_MISSES, &NOTES_READ, &COMPACTION_READ_BYTES, &COMPACTION_WRITTEN_BYTES] {
+        LazyLock::force(counter);
+    }
+}

@@ -125,6 +125,12 @@ impl Transactions {
     }
 }
 
+/// The fuzzer's way in: a note's state, read and written again.
+#[doc(hidden)]
+pub fn recode_note(state: &[u8]) -> Option<Bytes> {
+    Note::decode(state).ok().map(|(note, producers)| note.encode(&producers))
+}
+
 #[cfg(test)]
 mod tests {
     use daybook_wire::BatchBuilder;

@@ -51,6 +51,21 @@ impl Offsets {
     }
 }
 
+/// What the metrics show of a partition, as of one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Vitals {
+    pub offsets: Offsets,
+    pub policy: Policy,
+    /// See [`Partition::copies`].
+    pub copies: usize,
+    /// See [`Partition::size`].
+    pub size: u64,
+}
+
+fn size(log: &Locked<'_, State>) -> u64 {
+    log.segments().map(|segment| segment.extent.size).sum()
+}
+
 pub(crate) fn offset(position: Position) -> i64 {
     position.0.cast_signed()
 }
@@ -108,7 +123,13 @@ impl Partition {
 
     /// The bytes of one copy.
     pub fn size(&self) -> u64 {
-        self.log.lock().segments().map(|segment| segment.extent.size).sum()
+        size(&self.log.lock())
+    }
+
+    pub fn vitals(&self) -> Vitals {
+        let mut log = self.log.lock();
+        let (offsets, policy) = (Offsets::of(&mut log), log.machine().config.policy);
+        Vitals { offsets, policy, copies: log.copies(), size: size(&log) }
     }
 
     /// Rises whenever compaction replaces some ledgers.

@@ -8,18 +8,26 @@ use std::time::Duration;
 use daybook_cluster::{BrokerId, Caller, Cluster, JoinError, Membership, PeerPort};
 use daybook_ledger::{Client, ClientConfig};
 use daybook_metadata::SharedStore;
+use daybook_service::metrics::{Published, publish};
 use daybook_service::{Health, ListenError};
 use daybook_transport::SharedTransport;
+use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::api::admin::{Admin, Creator};
 use crate::api::{self, Table};
+use crate::group_admin::GroupAdmin;
 use crate::groups::Groups;
+use crate::lag::{self, Lags};
+use crate::leaders::Leaders;
+use crate::metrics;
 use crate::partitions::Supervisor;
 use crate::peers::Peers;
 use crate::pipeline::{Listener, Pipeline};
+use crate::security::{DoorError, Doors, Security};
 use crate::settings::{self, BrokerSettings, Live};
+use crate::throughput::Throughput;
 use crate::transactions::{Transactions, Verifier};
 
 /// How long a broker that has handed over goes on telling clients so. They follow that far sooner than a closed socket.
@@ -34,6 +42,10 @@ pub enum StartError {
     Listen(#[from] ListenError),
     #[error(transparent)]
     Join(#[from] JoinError),
+    #[error(transparent)]
+    Door(#[from] DoorError),
+    #[error(transparent)]
+    Metadata(#[from] daybook_metadata::Error),
 }
 
 /// A running broker. Dropping it is a crash.
@@ -45,6 +57,8 @@ pub struct Broker {
     peer_address: Option<String>,
     listeners: Vec<AbortOnDropHandle<()>>,
     coordinators: [AbortOnDropHandle<()>; 2],
+    metrics: Published,
+    sampler: AbortOnDropHandle<()>,
     supervisor: Supervisor,
     membership: Membership,
 }
@@ -58,12 +72,14 @@ impl Broker {
         health: &Health,
         mut random: fastrand::Rng,
     ) -> Result<Self, StartError> {
+        metrics::register(&settings.listeners);
         let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
-        for wanted in &mut settings.listeners {
-            let (listener, address) = listen(wanted).await?;
+        let doors = Doors::load(&settings.listeners, &settings.security)?;
+        for (wanted, door) in settings.listeners.iter_mut().zip(&doors.listeners) {
+            let (socket, address) = listen(wanted).await?;
             (wanted.bind, wanted.advertised) =
                 (wanted.bind.or_port(address.port()), wanted.advertised.or_port(address.port()));
-            listeners.push(listener);
+            listeners.push(Listener { door: door.clone(), socket });
             addresses.push(address);
         }
         let settings = Arc::new(settings);
@@ -79,8 +95,10 @@ impl Broker {
             listeners: settings.advertised(),
             zone: settings.rack.clone(),
             lease: settings.session_timeout,
+            warm_up: settings.warm_up,
         };
         let (cluster, membership) = Cluster::join(config, store.clone(), peer_port, health, random.fork()).await?;
+        let security = Security::start(cluster.clone(), settings.security.clone(), doors).await?;
         let (peers, arrivals) = Peers::new(cluster.clone(), transport.clone(), calling).await;
         let ledgers =
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
@@ -97,18 +115,45 @@ impl Broker {
         let routes = [
             api::admin::routes(&partitions, &creator, &ledgers, &live),
             api::data::routes(&partitions, &groups, &verifier, &settings, random.fork()),
-            api::groups::routes(&groups, &cluster, &creator, &verifier, &settings),
+            api::groups::routes(&groups, &cluster, &creator, &verifier, &security, &settings),
+            api::security::routes(&cluster),
             api::transactions::routes(&transactions, &cluster, &creator, settings.transactions),
         ];
         let routes: Vec<_> = routes.into_iter().flatten().collect();
-        let answering = health.spawn_vital("the answers to peers", arrivals.serve(&routes));
-        let pipeline = Pipeline::new(Table::new(routes), settings.network.clone());
+        let throughput = Throughput::new(cluster.clone(), peers.clone());
+        let sampler = health.spawn_vital("the sampler of throughput", throughput.clone().sample(partitions.clone()));
+        let answering = arrivals.serve(&routes, [lag::route(&partitions), throughput.route()]);
+        let answering = health.spawn_vital("the answers to peers", answering);
+        let lags = Lags::new(cluster.clone(), peers.clone(), random.fork());
+        let metrics = publish(metrics::State::new(partitions.clone(), groups.clone(), lags));
+        let pipeline = Pipeline::new(Table::new(routes), settings.network.clone(), security.clone());
         let serve = |listener: Listener| {
-            health.spawn_vital(format!("the listener {}", listener.name), pipeline.clone().accept(listener))
+            health.spawn_vital(format!("the listener {}", listener.door.name), pipeline.clone().accept(listener))
         };
         let listeners = listeners.into_iter().map(serve).chain([answering]).collect();
-        let admin = Admin::new(cluster.clone(), creator.clone(), ledgers, settings);
-        Ok(Self { cluster, creator, admin, addresses, peer_address, listeners, coordinators, supervisor, membership })
+        let admin = Admin {
+            cluster: cluster.clone(),
+            creator: creator.clone(),
+            bookies: ledgers,
+            leaders: Leaders::new(cluster.clone(), peers.clone(), live),
+            groups: Arc::new(GroupAdmin::new(cluster.clone(), peers.clone(), random.fork())),
+            settings,
+            security,
+            throughput,
+        };
+        Ok(Self {
+            cluster,
+            creator,
+            admin,
+            addresses,
+            peer_address,
+            listeners,
+            coordinators,
+            metrics,
+            sampler,
+            supervisor,
+            membership,
+        })
     }
 
     pub fn id(&self) -> i32 {
@@ -156,16 +201,16 @@ impl Broker {
     pub async fn stop(self) {
         let redirecting = if self.membership.hand_over().await { REDIRECTING } else { Duration::ZERO };
         tokio::join!(self.supervisor.stop(), tokio::time::sleep(redirecting));
-        drop((self.listeners, self.coordinators));
+        drop((self.listeners, self.coordinators, self.metrics, self.sampler));
         self.membership.leave().await;
     }
 }
 
-async fn listen(wanted: &settings::Listener) -> Result<(Listener, SocketAddr), ListenError> {
+async fn listen(wanted: &settings::Listener) -> Result<(TcpListener, SocketAddr), ListenError> {
     const SETTING: &str = "--listen";
     let socket = daybook_service::listen(&wanted.bind.to_string(), SETTING).await?;
     let address = socket.local_addr().map_err(cannot_listen(wanted, SETTING))?;
-    Ok((Listener { name: wanted.name.as_str().into(), socket }, address))
+    Ok((socket, address))
 }
 
 async fn listen_for_peers(

@@ -16,6 +16,7 @@ const NODE_ENDPOINTS_TAG: u8 = 0;
 /// Fields that the version lacks are left out.
 #[derive(Clone, Debug, Default)]
 pub struct Fetched {
+    pub throttle_time_ms: i32,
     pub error_code: i16,
     pub session_id: i32,
     pub topics: Vec<FetchedTopic>,
@@ -52,6 +53,13 @@ pub struct AbortedTransaction {
     pub first_offset: i64,
 }
 
+impl Fetched {
+    pub fn record_bytes(&self) -> usize {
+        let partitions = self.topics.iter().flat_map(|topic| &topic.partitions);
+        partitions.flat_map(|partition| &partition.batches).map(Batch::size).sum()
+    }
+}
+
 impl Response for Fetched {
     const API: ApiKey = ApiKey::Fetch;
 
@@ -60,6 +68,10 @@ impl Response for Fetched {
         let mut encoder = Encoder { frame, version, flexible: message::is_flexible(Self::API, version) };
         encoder.response(self);
         encoder.frame.finish()
+    }
+
+    fn set_throttle(&mut self, milliseconds: i32) {
+        self.throttle_time_ms = milliseconds;
     }
 }
 
@@ -71,8 +83,7 @@ struct Encoder {
 
 impl Encoder {
     fn response(&mut self, response: &Fetched) {
-        let throttle_time_ms = 0;
-        self.frame.copied.put_i32(throttle_time_ms);
+        self.frame.copied.put_i32(response.throttle_time_ms);
         if self.version >= 7 {
             self.frame.copied.put_i16(response.error_code);
             self.frame.copied.put_i32(response.session_id);

@@ -20,6 +20,13 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// A short message with nothing around it but its length.
+    pub fn bare(message: &[u8]) -> Self {
+        let mut frame = FrameBuilder::new();
+        frame.copied.put_slice(message);
+        frame.finish().expect("the message is short")
+    }
+
     /// Puts `next` behind this one, so that one write may take both.
     pub fn append(&mut self, mut next: Self) {
         self.remaining += next.remaining;

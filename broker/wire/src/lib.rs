@@ -23,4 +23,4 @@ pub use guard::MAX_REQUEST_FIELDS;
 pub use kafka_protocol::ResponseError;
 pub use kafka_protocol::messages::{self, ApiKey};
 pub use kafka_protocol::protocol::StrBytes;
-pub use message::{Request, RequestHead, Response, WireError};
+pub use message::{APIS, Request, RequestHead, Response, WireError};

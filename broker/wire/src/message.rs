@@ -73,11 +73,17 @@ pub trait Response: Send + 'static {
 
     /// A whole frame.
     fn encode(&self, version: i16, correlation_id: i32) -> Result<Frame, WireError>;
+
+    /// Tells the client how long a quota holds it back, if the API and the version have a field for that.
+    fn set_throttle(&mut self, _milliseconds: i32) {}
 }
 
 macro_rules! messages {
-    ($($api:ident: $request:ident => $response:ident,)*) => {$(
-        impl Request for $request {
+    ($($api:ident: $request:ident => $response:ident $(.$throttle:ident)?,)*) => {
+        /// Every API that has a [`Request`].
+        pub const APIS: &[ApiKey] = &[$(ApiKey::$api),*];
+
+        $(impl Request for $request {
             const API: ApiKey = ApiKey::$api;
             type Response = $response;
 
@@ -100,52 +106,65 @@ macro_rules! messages {
             fn encode(&self, version: i16, correlation_id: i32) -> Result<Frame, WireError> {
                 finish(start_response(ApiKey::$api, version, correlation_id)?, self, version)
             }
-        }
-    )*};
+
+            $(fn set_throttle(&mut self, milliseconds: i32) {
+                self.$throttle = milliseconds;
+            })?
+        })*
+    };
 }
 
 messages! {
-    AddOffsetsToTxn: AddOffsetsToTxnRequest => AddOffsetsToTxnResponse,
-    AddPartitionsToTxn: AddPartitionsToTxnRequest => AddPartitionsToTxnResponse,
-    AlterConfigs: AlterConfigsRequest => AlterConfigsResponse,
-    AlterPartitionReassignments: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse,
-    ApiVersions: ApiVersionsRequest => ApiVersionsResponse,
-    ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse,
-    ConsumerGroupHeartbeat: ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse,
-    CreatePartitions: CreatePartitionsRequest => CreatePartitionsResponse,
-    CreateTopics: CreateTopicsRequest => CreateTopicsResponse,
-    DeleteGroups: DeleteGroupsRequest => DeleteGroupsResponse,
-    DeleteRecords: DeleteRecordsRequest => DeleteRecordsResponse,
-    DeleteTopics: DeleteTopicsRequest => DeleteTopicsResponse,
-    DescribeCluster: DescribeClusterRequest => DescribeClusterResponse,
-    DescribeConfigs: DescribeConfigsRequest => DescribeConfigsResponse,
-    DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse,
-    DescribeLogDirs: DescribeLogDirsRequest => DescribeLogDirsResponse,
-    DescribeProducers: DescribeProducersRequest => DescribeProducersResponse,
-    DescribeTopicPartitions: DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse,
-    DescribeTransactions: DescribeTransactionsRequest => DescribeTransactionsResponse,
-    ElectLeaders: ElectLeadersRequest => ElectLeadersResponse,
-    EndTxn: EndTxnRequest => EndTxnResponse,
-    Fetch: FetchRequest => FetchResponse,
-    FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse,
-    Heartbeat: HeartbeatRequest => HeartbeatResponse,
-    IncrementalAlterConfigs: IncrementalAlterConfigsRequest => IncrementalAlterConfigsResponse,
-    InitProducerId: InitProducerIdRequest => InitProducerIdResponse,
-    JoinGroup: JoinGroupRequest => JoinGroupResponse,
-    LeaveGroup: LeaveGroupRequest => LeaveGroupResponse,
-    ListConfigResources: ListConfigResourcesRequest => ListConfigResourcesResponse,
-    ListGroups: ListGroupsRequest => ListGroupsResponse,
-    ListOffsets: ListOffsetsRequest => ListOffsetsResponse,
-    ListPartitionReassignments: ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse,
-    ListTransactions: ListTransactionsRequest => ListTransactionsResponse,
-    Metadata: MetadataRequest => MetadataResponse,
-    OffsetCommit: OffsetCommitRequest => OffsetCommitResponse,
-    OffsetDelete: OffsetDeleteRequest => OffsetDeleteResponse,
-    OffsetFetch: OffsetFetchRequest => OffsetFetchResponse,
-    OffsetForLeaderEpoch: OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse,
-    Produce: ProduceRequest => ProduceResponse,
-    SyncGroup: SyncGroupRequest => SyncGroupResponse,
-    TxnOffsetCommit: TxnOffsetCommitRequest => TxnOffsetCommitResponse,
+    AddOffsetsToTxn: AddOffsetsToTxnRequest => AddOffsetsToTxnResponse.throttle_time_ms,
+    AddPartitionsToTxn: AddPartitionsToTxnRequest => AddPartitionsToTxnResponse.throttle_time_ms,
+    AlterClientQuotas: AlterClientQuotasRequest => AlterClientQuotasResponse.throttle_time_ms,
+    AlterConfigs: AlterConfigsRequest => AlterConfigsResponse.throttle_time_ms,
+    AlterPartitionReassignments: AlterPartitionReassignmentsRequest => AlterPartitionReassignmentsResponse.throttle_time_ms,
+    AlterUserScramCredentials: AlterUserScramCredentialsRequest => AlterUserScramCredentialsResponse.throttle_time_ms,
+    ApiVersions: ApiVersionsRequest => ApiVersionsResponse.throttle_time_ms,
+    ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse.throttle_time_ms,
+    ConsumerGroupHeartbeat: ConsumerGroupHeartbeatRequest => ConsumerGroupHeartbeatResponse.throttle_time_ms,
+    CreateAcls: CreateAclsRequest => CreateAclsResponse.throttle_time_ms,
+    CreatePartitions: CreatePartitionsRequest => CreatePartitionsResponse.throttle_time_ms,
+    CreateTopics: CreateTopicsRequest => CreateTopicsResponse.throttle_time_ms,
+    DeleteAcls: DeleteAclsRequest => DeleteAclsResponse.throttle_time_ms,
+    DeleteGroups: DeleteGroupsRequest => DeleteGroupsResponse.throttle_time_ms,
+    DeleteRecords: DeleteRecordsRequest => DeleteRecordsResponse.throttle_time_ms,
+    DeleteTopics: DeleteTopicsRequest => DeleteTopicsResponse.throttle_time_ms,
+    DescribeAcls: DescribeAclsRequest => DescribeAclsResponse.throttle_time_ms,
+    DescribeClientQuotas: DescribeClientQuotasRequest => DescribeClientQuotasResponse.throttle_time_ms,
+    DescribeCluster: DescribeClusterRequest => DescribeClusterResponse.throttle_time_ms,
+    DescribeConfigs: DescribeConfigsRequest => DescribeConfigsResponse.throttle_time_ms,
+    DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse.throttle_time_ms,
+    DescribeLogDirs: DescribeLogDirsRequest => DescribeLogDirsResponse.throttle_time_ms,
+    DescribeProducers: DescribeProducersRequest => DescribeProducersResponse.throttle_time_ms,
+    DescribeTopicPartitions: DescribeTopicPartitionsRequest => DescribeTopicPartitionsResponse.throttle_time_ms,
+    DescribeTransactions: DescribeTransactionsRequest => DescribeTransactionsResponse.throttle_time_ms,
+    DescribeUserScramCredentials: DescribeUserScramCredentialsRequest => DescribeUserScramCredentialsResponse.throttle_time_ms,
+    ElectLeaders: ElectLeadersRequest => ElectLeadersResponse.throttle_time_ms,
+    EndTxn: EndTxnRequest => EndTxnResponse.throttle_time_ms,
+    Fetch: FetchRequest => FetchResponse.throttle_time_ms,
+    FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse.throttle_time_ms,
+    Heartbeat: HeartbeatRequest => HeartbeatResponse.throttle_time_ms,
+    IncrementalAlterConfigs: IncrementalAlterConfigsRequest => IncrementalAlterConfigsResponse.throttle_time_ms,
+    InitProducerId: InitProducerIdRequest => InitProducerIdResponse.throttle_time_ms,
+    JoinGroup: JoinGroupRequest => JoinGroupResponse.throttle_time_ms,
+    LeaveGroup: LeaveGroupRequest => LeaveGroupResponse.throttle_time_ms,
+    ListConfigResources: ListConfigResourcesRequest => ListConfigResourcesResponse.throttle_time_ms,
+    ListGroups: ListGroupsRequest => ListGroupsResponse.throttle_time_ms,
+    ListOffsets: ListOffsetsRequest => ListOffsetsResponse.throttle_time_ms,
+    ListPartitionReassignments: ListPartitionReassignmentsRequest => ListPartitionReassignmentsResponse.throttle_time_ms,
+    ListTransactions: ListTransactionsRequest => ListTransactionsResponse.throttle_time_ms,
+    Metadata: MetadataRequest => MetadataResponse.throttle_time_ms,
+    OffsetCommit: OffsetCommitRequest => OffsetCommitResponse.throttle_time_ms,
+    OffsetDelete: OffsetDeleteRequest => OffsetDeleteResponse.throttle_time_ms,
+    OffsetFetch: OffsetFetchRequest => OffsetFetchResponse.throttle_time_ms,
+    OffsetForLeaderEpoch: OffsetForLeaderEpochRequest => OffsetForLeaderEpochResponse.throttle_time_ms,
+    Produce: ProduceRequest => ProduceResponse.throttle_time_ms,
+    SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse,
+    SaslHandshake: SaslHandshakeRequest => SaslHandshakeResponse,
+    SyncGroup: SyncGroupRequest => SyncGroupResponse.throttle_time_ms,
+    TxnOffsetCommit: TxnOffsetCommitRequest => TxnOffsetCommitResponse.throttle_time_ms,
     WriteTxnMarkers: WriteTxnMarkersRequest => WriteTxnMarkersResponse,
 }
 

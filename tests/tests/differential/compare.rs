@@ -11,24 +11,33 @@ use crate::ids::{Ids, Kind, Side};
 use crate::link::{NO_RESPONSE, items};
 
 /// The fields that say what an item of a list is about.
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 26] = [
     "ApiKey",
+    "Entity",
+    "EntityType",
     "FirstOffset",
     "GroupId",
     "GroupInstanceId",
+    "Host",
     "Index",
     "Key",
+    "Mechanism",
     "MemberId",
     "Name",
+    "Operation",
     "Partition",
     "PartitionId",
     "PartitionIndex",
+    "PatternType",
+    "PermissionType",
+    "Principal",
     "ProducerId",
     "ResourceName",
     "ResourceType",
     "Topic",
     "TopicId",
     "TransactionalId",
+    "User",
 ];
 
 /// The lists whose order has a meaning.
@@ -80,6 +89,13 @@ pub(crate) fn join_topics(answer: &mut Value) {
     }
 }
 
+/// A quota's entity is its key, and the order of its parts means nothing.
+pub(crate) fn sort_entities(answer: &mut Value) {
+    for entry in answer.get_mut("Entries").and_then(Value::as_array_mut).into_iter().flatten() {
+        entry["Entity"].as_array_mut().unwrap().sort_by_key(Value::to_string);
+    }
+}
+
 impl Difference<'_> {
     /// Whether one broker did what the other refused, after which they hold different things.
     pub(crate) fn divides(&self) -> bool {
@@ -114,9 +130,10 @@ impl<'a> Walk<'a, '_> {
         let [kafka, mut daybook] = [(Side::Kafka, kafka), (Side::Daybook, daybook)]
             .map(|(side, items)| items.iter().map(|item| (self.key(side, field, item), item)).collect::<Vec<_>>());
         for (key, item) in kafka {
-            // Two items may be about one thing, of which only one is an error.
+            // Two items may be about one thing, of which only one is an error. Those with no key go by their order.
             let candidates = daybook.iter().enumerate().filter(|(_, (other, _))| *other == key);
-            let nearest = candidates.min_by_key(|(_, (_, other))| other["ErrorCode"] != item["ErrorCode"]);
+            let nearest =
+                candidates.min_by_key(|(_, (_, other))| !key.is_empty() && other["ErrorCode"] != item["ErrorCode"]);
             let other = nearest.map(|(at, _)| at).map(|at| daybook.remove(at).1);
             self.items(Some(item), other);
         }

@@ -1,8 +1,10 @@
 //! What an episode works with: it asks both brokers at once, has their answers compared, and goes on from Kafka's.
 //!
-//! Episodes run side by side, so each uses only names of its own.
+//! Episodes run side by side, so each uses only names of its own. In a restricted episode, a request that is answered
+//! at once comes from a user with random rights. If it is denied, the super user repeats it, so that the story goes on.
 
 use std::cell::{Cell, RefCell};
+use std::net::SocketAddr;
 use std::ops::{Deref, RangeInclusive};
 use std::time::{Duration, Instant};
 
@@ -10,23 +12,27 @@ use daybook_tests::{PATIENCE, now_ms};
 use serde_json::{Value, json};
 
 use crate::brokers::Brokers;
-use crate::compare::{compare, join_topics};
+use crate::compare::{compare, join_topics, sort_entities};
 use crate::dice::Dice;
 use crate::ids::{Ids, Side};
 use crate::intended::{Case, INTENDED};
-use crate::link::{Link, asks_for_patience, succeeded};
+use crate::link::{Link, asks_for_patience, is_denied, succeeded};
 use crate::protocol::Api;
+use crate::rights;
 use crate::tally::Tally;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 const CLIENT_METRICS: i8 = 16;
+/// A restricted user gets other rights after one request in this many.
+const NEW_RIGHTS_ONE_IN: u32 = 20;
 /// How the names of all episodes start.
 const NAMES: &str = "diff";
 
 /// The answers that cover a whole cluster, with the field that names each item. Other episodes' items are dropped.
-const LISTINGS: [(&str, &str); 8] = [
+const LISTINGS: [(&str, &str); 9] = [
     ("DescribeLogDirs", "Name"),
     ("DescribeTopicPartitions", "Name"),
+    ("DescribeUserScramCredentials", "User"),
     ("ElectLeaders", "Topic"),
     ("ListConfigResources", "ResourceName"),
     ("ListGroups", "GroupId"),
@@ -47,6 +53,10 @@ pub(crate) struct Episode<'a> {
     prefix: String,
     dice: Dice,
     client: Client,
+    user: &'a str,
+    users_client: Client,
+    is_restricted: Cell<bool>,
+    acls: RefCell<Vec<Value>>,
     ids: RefCell<Ids>,
     tally: RefCell<Tally>,
     barriers: Cell<u32>,
@@ -73,14 +83,18 @@ impl Deref for Episode<'_> {
 }
 
 impl<'a> Episode<'a> {
-    pub(crate) fn new(brokers: &'a Brokers, seed: u64, number: u64, kind: &str, traced: bool) -> Self {
+    pub(crate) fn new(brokers: &'a Brokers, seed: u64, number: u64, kind: &str, user: &'a str, traced: bool) -> Self {
         Self {
             started_ms: now_ms(),
             brokers,
             title: format!("seed {seed}, episode {number} ({kind})"),
             prefix: format!("{NAMES}{}-{number}-", brokers.run),
             dice: Dice::new(seed, number),
-            client: Client::new(brokers, "episode"),
+            client: Client::new(brokers.addresses, "episode", None),
+            user,
+            users_client: Client::new(brokers.login_addresses, "episode", Some(user)),
+            is_restricted: Cell::new(false),
+            acls: RefCell::default(),
             ids: RefCell::default(),
             tally: RefCell::default(),
             barriers: Cell::new(0),
@@ -88,7 +102,26 @@ impl<'a> Episode<'a> {
         }
     }
 
+    pub(crate) fn restricted(&self, play: fn(&Episode) -> Step) -> Step {
+        self.is_restricted.set(true);
+        self.set_acls(rights::random(self))?;
+        play(self)
+    }
+
+    /// Takes the place of the ACLs that were last set.
+    pub(crate) fn set_acls(&self, acls: Vec<Value>) -> Step {
+        let filters: Vec<_> = self.acls.replace(acls.clone()).iter().map(rights::filter_for).collect();
+        if filters.is_empty() && acls.is_empty() {
+            return Ok(());
+        }
+        self.ask_by(&self.client, "DeleteAcls", self.version("DeleteAcls"), json!({"Filters": filters}))?;
+        self.ask_by(&self.client, "CreateAcls", self.version("CreateAcls"), json!({"Creations": acls}))?;
+        self.await_controller()
+    }
+
+    /// Leaves its user with no rights, for the next episode.
     pub(crate) fn finish(self) -> Tally {
+        let _ = self.set_acls(Vec::new());
         self.tally.into_inner()
     }
 
@@ -100,9 +133,23 @@ impl<'a> Episode<'a> {
         self.brokers
     }
 
-    /// Connections for a request that may be held.
+    /// No other episode has it at the same time.
+    pub(crate) fn user(&self) -> &str {
+        self.user
+    }
+
+    pub(crate) fn users_client(&self) -> &Client {
+        &self.users_client
+    }
+
+    /// The super user's connections, for a request that may be held.
     pub(crate) fn client(&self, id: &str) -> Client {
-        Client::new(self.brokers, id)
+        Client::new(self.brokers.addresses, id, None)
+    }
+
+    /// Connections that have yet to log in.
+    pub(crate) fn newcomer(&self) -> Client {
+        Client::new(self.brokers.login_addresses, "newcomer", None)
     }
 
     /// Any that is served.
@@ -119,12 +166,28 @@ impl<'a> Episode<'a> {
     }
 
     pub(crate) fn ask_at(&self, api: &str, version: i16, request: Value) -> Step<Value> {
-        self.receive(&self.client, self.send(&self.client, api, version, request))
+        if !self.is_restricted.get() {
+            return self.ask_by(&self.client, api, version, request);
+        }
+        let mut answer = self.ask_by(&self.users_client, api, version, request.clone())?;
+        self.tally.borrow_mut().count_restricted(api, is_denied(&answer));
+        // A fetch changes nothing but its session, which is the user's own.
+        if is_denied(&answer) && api != "Fetch" {
+            answer = self.ask_by(&self.client, api, version, request)?;
+        }
+        if self.one_in(NEW_RIGHTS_ONE_IN) {
+            self.set_acls(rights::random(self))?;
+        }
+        Ok(answer)
+    }
+
+    pub(crate) fn ask_by(&self, client: &Client, api: &str, version: i16, request: Value) -> Step<Value> {
+        self.receive(client, self.send(client, api, version, request))
     }
 
     /// For a request that gets no response.
     pub(crate) fn tell(&self, api: &str, version: i16, request: Value) {
-        self.send(&self.client, api, version, request);
+        self.send(if self.is_restricted.get() { &self.users_client } else { &self.client }, api, version, request);
     }
 
     pub(crate) fn send(&self, client: &Client, api: &str, version: i16, request: Value) -> Sent<'a> {
@@ -145,8 +208,10 @@ impl<'a> Episode<'a> {
         if let Some((_, field)) = LISTINGS.iter().find(|(name, _)| *name == api.name) {
             answers.iter_mut().for_each(|answer| self.drop_others(answer, field));
         }
-        if api.name == "Fetch" {
-            answers.iter_mut().for_each(join_topics);
+        match api.name.as_str() {
+            "Fetch" => answers.iter_mut().for_each(join_topics),
+            "AlterClientQuotas" | "DescribeClientQuotas" => answers.iter_mut().for_each(sort_entities),
+            _ => {}
         }
         self.tally.borrow_mut().count(&api.name, *version, answers.iter().all(succeeded));
         self.judge(&sent, &answers)?;
@@ -154,7 +219,7 @@ impl<'a> Episode<'a> {
             for side in [Side::Kafka, Side::Daybook] {
                 if asks_for_patience(&answers[side as usize]) {
                     answers[side as usize] =
-                        self.poll(side, &api.name, *version, request, &|answer| !asks_for_patience(answer))?;
+                        self.poll(client, side, &api.name, *version, request, &|answer| !asks_for_patience(answer))?;
                 }
             }
             self.judge(&sent, &answers)?;
@@ -186,8 +251,19 @@ impl<'a> Episode<'a> {
 
     /// Asks each broker until its answer is `ready`. These answers are neither compared nor counted.
     pub(crate) fn wait(&self, api: &str, version: i16, request: Value, ready: impl Fn(&Value) -> bool) -> Step {
-        self.poll(Side::Kafka, api, version, &request, &ready)?;
-        self.poll(Side::Daybook, api, version, &request, &ready).map(drop)
+        self.wait_by(&self.client, api, version, request, ready)
+    }
+
+    pub(crate) fn wait_by(
+        &self,
+        client: &Client,
+        api: &str,
+        version: i16,
+        request: Value,
+        ready: impl Fn(&Value) -> bool,
+    ) -> Step {
+        self.poll(client, Side::Kafka, api, version, &request, &ready)?;
+        self.poll(client, Side::Daybook, api, version, &request, &ready).map(drop)
     }
 
     /// Waits until Kafka's broker has acted on all that its controller has acknowledged.
@@ -201,17 +277,25 @@ impl<'a> Episode<'a> {
             let value = (1000 + self.barriers.get()).to_string();
             let configs = json!([{"Name": "interval.ms", "Value": value}]);
             let change = json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "Configs": configs});
-            self.poll(Side::Kafka, "IncrementalAlterConfigs", 1, &json!({"Resources": [change]}), &succeeded)?;
+            self.poll(
+                &self.client,
+                Side::Kafka,
+                "IncrementalAlterConfigs",
+                1,
+                &json!({"Resources": [change]}),
+                &succeeded,
+            )?;
             let resource =
                 json!({"ResourceType": CLIENT_METRICS, "ResourceName": name, "ConfigurationKeys": ["interval.ms"]});
             let shown = |answer: &Value| answer["Results"][0]["Configs"][0]["Value"] == value;
-            self.poll(Side::Kafka, "DescribeConfigs", 4, &json!({"Resources": [resource]}), &shown)?;
+            self.poll(&self.client, Side::Kafka, "DescribeConfigs", 4, &json!({"Resources": [resource]}), &shown)?;
         }
         Ok(())
     }
 
     fn poll(
         &self,
+        client: &Client,
         side: Side,
         api: &str,
         version: i16,
@@ -224,8 +308,7 @@ impl<'a> Episode<'a> {
         };
         let deadline = Instant::now() + PATIENCE;
         loop {
-            let answer =
-                self.client.0.borrow_mut()[side as usize].call(self.brokers.protocol.api(api), version, request);
+            let answer = client.0.borrow_mut()[side as usize].call(self.brokers.protocol.api(api), version, request);
             if ready(&answer) {
                 return Ok(answer);
             }
@@ -252,7 +335,7 @@ impl<'a> Episode<'a> {
 }
 
 impl Client {
-    fn new(brokers: &Brokers, id: &str) -> Self {
-        Self(brokers.addresses.map(|address| Link::new(address, id)).into())
+    fn new(addresses: [SocketAddr; 2], id: &str, user: Option<&str>) -> Self {
+        Self(addresses.map(|address| Link::new(address, id, user)).into())
     }
 }

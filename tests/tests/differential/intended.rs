@@ -4,7 +4,7 @@ use daybook_wire::ResponseError::{self, *};
 use serde_json::{Value, json};
 
 use crate::compare::Difference;
-use crate::link::{asks_for_patience, items};
+use crate::link::{NO_RESPONSE, asks_for_patience, is_denied, items};
 
 pub(crate) struct Intended {
     pub(crate) what: &'static str,
@@ -39,6 +39,7 @@ const IDLE_KEYS: [&str; 11] = [
 ];
 const BROKER: i8 = 4;
 const BROKER_LOGGER: i8 = 8;
+const GROUP: i8 = 32;
 
 pub(crate) const INTENDED: &[Intended] = &[
     Intended {
@@ -241,6 +242,15 @@ pub(crate) const INTENDED: &[Intended] = &[
         divides: false,
     },
     Intended {
+        what: "A group's settings are the broker's, and are read-only.",
+        why: "They cannot be changed for one group.",
+        covers: |case| {
+            case.is_at(&["Results.Configs.ReadOnly", "Results.Configs.Synonyms.Name"])
+                && case.difference.within[1][0]["ResourceType"] == GROUP
+        },
+        divides: false,
+    },
+    Intended {
         what: "A setting's value may have a unit, as in `7d`, and a choice may be in any case. CreateTopics gives \
                values back in their plain form.",
         why: "Files, flags, Kubernetes resources and the protocol all take the same values.",
@@ -283,6 +293,69 @@ pub(crate) const INTENDED: &[Intended] = &[
             case.api == "JoinGroup"
                 && case.request["Protocols"][0]["Metadata"] == "\0".repeat(10)
                 && case.has_codes(None, Some(InconsistentGroupProtocol))
+        },
+        divides: true,
+    },
+    Intended {
+        what: "A faulty batch or change of settings is denied to a user who may not send a sound one.",
+        why: "Rights come first, so that nothing is learnt without them. Kafka first reports some faults.",
+        covers: |case| {
+            let is_change = case.api.ends_with("AlterConfigs");
+            let faults = if is_change { &[InvalidRequest, InvalidConfig][..] } else { &[CorruptMessage] };
+            let [kafka, daybook] = case.around();
+            (is_change || case.batch()["Fault"].is_string())
+                && faults.iter().any(|fault| kafka["ErrorCode"] == fault.code())
+                && is_denied(daybook)
+        },
+        divides: false,
+    },
+    Intended {
+        what: "An ACL or a filter with a code that means nothing there gets an error of its own.",
+        why: "Kafka closes the connection, or fails the whole request with `UNKNOWN_SERVER_ERROR`.",
+        covers: |case| {
+            let kafka = case.difference.within[0][0];
+            let failed = items(&kafka["Results"]).iter().any(|it| it["ErrorCode"] == UnknownServerError.code());
+            case.api.ends_with("Acls") && (kafka[NO_RESPONSE] == "closed" || failed)
+        },
+        divides: true,
+    },
+    Intended {
+        what: "An ACL's principal must be `User:NAME`, and its host `*` or an IP address.",
+        why: "Kafka stores others, which no client matches, so a mistyped denial would deny nothing.",
+        covers: |case| {
+            let request = case.request.to_string();
+            case.api == "CreateAcls"
+                && (request.contains("host.example") || request.contains("\"Group:"))
+                && case.has_codes(None, Some(InvalidRequest))
+        },
+        divides: true,
+    },
+    Intended {
+        what: "One AlterUserScramCredentials may change a user's credentials for both mechanisms.",
+        why: "A password is then changed whole or not at all. Kafka refuses to alter a user twice.",
+        covers: |case| {
+            let changes = ["Deletions", "Upsertions"].into_iter().flat_map(|field| items(&case.request[field]));
+            case.api == "AlterUserScramCredentials"
+                && changes.filter(|change| change["Name"] == case.around()[0]["User"]).count() > 1
+        },
+        divides: true,
+    },
+    Intended {
+        what: "A denied DescribeUserScramCredentials gives each user's name back.",
+        why: "Kafka leaves the names empty.",
+        covers: |case| {
+            case.api == "DescribeUserScramCredentials"
+                && case.has_codes(Some(ClusterAuthorizationFailed), Some(ClusterAuthorizationFailed))
+        },
+        divides: false,
+    },
+    Intended {
+        what: "`request_percentage` is at most 2^63.",
+        why: "Every quota has the bound that Kafka gives only to rates of bytes.",
+        covers: |case| {
+            let mut changes = items(&case.request["Entries"]).iter().flat_map(|entry| items(&entry["Ops"]));
+            changes.any(|it| it["Key"] == "request_percentage" && it["Value"].as_f64() > Some(i64::MAX as f64))
+                && case.has_codes(None, Some(InvalidRequest))
         },
         divides: true,
     },

@@ -14,6 +14,7 @@ mod intended;
 mod link;
 mod page;
 mod protocol;
+mod rights;
 mod tally;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,16 +22,13 @@ use std::sync::{Mutex, RwLock};
 use std::time::Instant;
 use std::{env, thread};
 
-use brokers::Brokers;
+use brokers::{Brokers, USERS};
 use episode::Episode;
 use tally::Tally;
 
-/// The slice that `tests/run` takes. It is enough for every version to succeed.
+/// The slice that `tests/run` takes. It is enough for every version to succeed, and for every API to be denied.
 const REQUESTS: u64 = 12_000;
 const SEED: u64 = 1;
-
-/// Episodes mostly wait for one broker or the other.
-const EPISODES_AT_ONCE: usize = 6;
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -41,35 +39,35 @@ fn daybook_answers_as_kafka_does() {
     let started = Instant::now();
     let replayed = number("DIFFERENTIAL_EPISODE");
     let tally = match replayed {
-        Some(episode) => play(&brokers, seed, episode, true),
+        Some(episode) => play(&brokers, seed, episode, USERS[0], true),
         None => run(&brokers, seed, number("DIFFERENTIAL_REQUESTS").unwrap_or(REQUESTS)),
     };
     println!("Seed {seed} took {:.0?}", started.elapsed());
     let uncovered = if replayed.is_some() { Vec::new() } else { tally.uncovered(&brokers) };
     assert!(tally.report(), "the answers differ. To replay an episode: tests/differential --episode EPISODE {seed}");
-    assert!(uncovered.is_empty(), "these never succeeded: {uncovered:?}");
+    assert!(uncovered.is_empty(), "these never happened: {uncovered:?}");
     assert!(!brokers.daybook_log().contains("panicked"), "a handler panicked");
 }
 
 fn run(brokers: &Brokers, seed: u64, requests: u64) -> Tally {
     let (tally, next, company) = (Mutex::new(Tally::default()), AtomicU64::new(0), RwLock::new(()));
-    let work = || {
+    let work = |user| {
         while tally.lock().unwrap().requests < requests {
             let number = next.fetch_add(1, Ordering::Relaxed);
             let alone = episodes::kind(number).alone;
             let _turn = (alone.then(|| company.write().unwrap()), (!alone).then(|| company.read().unwrap()));
-            let played = play(brokers, seed, number, false);
+            let played = play(brokers, seed, number, user, false);
             tally.lock().unwrap().add(played);
         }
     };
-    thread::scope(|scope| (0..EPISODES_AT_ONCE).for_each(|_| drop(scope.spawn(work))));
+    thread::scope(|scope| USERS.into_iter().for_each(|user| drop(scope.spawn(move || work(user)))));
     tally.into_inner().unwrap()
 }
 
-fn play(brokers: &Brokers, seed: u64, number: u64, traced: bool) -> Tally {
+fn play(brokers: &Brokers, seed: u64, number: u64, user: &str, traced: bool) -> Tally {
     let kind = episodes::kind(number);
-    let episode = Episode::new(brokers, seed, number, kind.name, traced);
+    let episode = Episode::new(brokers, seed, number, kind.name, user, traced);
     // What divided the brokers is in the tally.
-    let _ = (kind.play)(&episode);
+    let _ = if kind.restricted { episode.restricted(kind.play) } else { (kind.play)(&episode) };
     episode.finish()
 }

@@ -10,6 +10,9 @@ use crate::intended::{Case, INTENDED};
 
 /// The most characters that a report shows of one value.
 const SHOWN: usize = 900;
+/// These need no right, or leave out in silence what a user may not see.
+const NEVER_DENIED: [&str; 6] =
+    ["ApiVersions", "DescribeCluster", "ListGroups", "ListTransactions", "SaslAuthenticate", "SaslHandshake"];
 
 #[derive(Default)]
 pub(crate) struct Tally {
@@ -17,6 +20,8 @@ pub(crate) struct Tally {
     successes: u64,
     /// By API and version: whether any request succeeded on both brokers.
     asked: BTreeMap<(String, i16), bool>,
+    /// By API and whether it was denied: how often a restricted user asked.
+    restricted: BTreeMap<(String, bool), u64>,
     /// By place in the list.
     intended: BTreeMap<usize, u64>,
     failures: BTreeMap<String, (u64, String)>,
@@ -27,6 +32,10 @@ impl Tally {
         self.requests += 1;
         self.successes += u64::from(succeeded);
         *self.asked.entry((api.to_owned(), version)).or_default() |= succeeded;
+    }
+
+    pub(crate) fn count_restricted(&mut self, api: &str, denied: bool) {
+        *self.restricted.entry((api.to_owned(), denied)).or_default() += 1;
     }
 
     pub(crate) fn excuse(&mut self, entry: usize) {
@@ -57,6 +66,7 @@ impl Tally {
         self.requests += other.requests;
         self.successes += other.successes;
         other.asked.into_iter().for_each(|(key, succeeded)| *self.asked.entry(key).or_default() |= succeeded);
+        other.restricted.into_iter().for_each(|(key, count)| *self.restricted.entry(key).or_default() += count);
         other.intended.into_iter().for_each(|(entry, count)| *self.intended.entry(entry).or_default() += count);
         for (kind, (count, example)) in other.failures {
             self.failures.entry(kind).or_insert((0, example)).0 += count;
@@ -67,6 +77,8 @@ impl Tally {
     pub(crate) fn report(&self) -> bool {
         let versions = self.asked.values().filter(|&&succeeded| succeeded).count();
         println!("{} requests, of which {} succeeded, at {versions} versions of APIs", self.requests, self.successes);
+        let denied: u64 = self.restricted.iter().filter(|((_, denied), _)| *denied).map(|(_, count)| count).sum();
+        println!("{} came from restricted users, of which {denied} were denied", self.restricted.values().sum::<u64>());
         for (entry, intended) in INTENDED.iter().enumerate() {
             println!("{:>8} intended: {}", self.intended.get(&entry).unwrap_or(&0), intended.what);
         }
@@ -76,13 +88,19 @@ impl Tally {
         self.failures.is_empty()
     }
 
-    /// The versions that are served and never succeeded, or advertised and never asked for.
+    /// The versions that are served and never succeeded, or advertised and never asked for, and the APIs that a
+    /// restricted user was never allowed or never denied.
     pub(crate) fn uncovered(&self, brokers: &Brokers) -> Vec<String> {
         let mut uncovered = Vec::new();
         for api in brokers.protocol.apis() {
             for version in brokers.advertised(api) {
                 if self.asked.get(&(api.name.clone(), version)) != Some(&brokers.served(api).contains(&version)) {
                     uncovered.push(format!("{} {version}", api.name));
+                }
+            }
+            for (denied, outcome) in [(false, "allowed"), (true, "denied")] {
+                if !NEVER_DENIED.contains(&&*api.name) && !self.restricted.contains_key(&(api.name.clone(), denied)) {
+                    uncovered.push(format!("{} {outcome}", api.name));
                 }
             }
         }

@@ -32,7 +32,7 @@ pub(super) struct Planner {
 
 impl Planner {
     pub(super) fn knows_brokers(&self, view: &View) -> bool {
-        view.staying().eq(self.brokers.iter().copied())
+        view.takers().eq(self.brokers.iter().copied())
     }
 
     pub(super) fn knows_topic(&self, id: TopicId) -> bool {
@@ -55,7 +55,7 @@ impl Planner {
                 return moves;
             }
         }
-        let brokers: Vec<_> = view.staying().collect();
+        let brokers: Vec<_> = view.takers().collect();
         *self = Self { loads: vec![0; brokers.len()], shares: BTreeMap::new(), brokers };
         self.place(view, view.catalog.topics.values().collect())
     }

@@ -125,7 +125,7 @@ async fn a_broker_that_keeps_being_evicted_waits_longer_each_time() {
     let world = World::new();
     let [controller] = world.brokers().await;
     // It listens on another network, so the controller is always refused.
-    let apart = World { store: world.store.clone(), network: Default::default() };
+    let apart = World { store: world.store.clone(), ..World::new() };
     let _listening = apart.network.listen("host-0:peer").await.unwrap();
     let unreachable = apart.join(None, "b").await;
 

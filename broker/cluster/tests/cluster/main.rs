@@ -8,6 +8,7 @@ mod peers;
 mod topics;
 mod unavailable;
 mod views;
+mod warming;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,6 +29,7 @@ const AT_ONCE: Duration = Duration::from_millis(200);
 struct World {
     store: Arc<Embedded>,
     network: Memory,
+    warm_up: Duration,
 }
 
 /// Dropping it is a crash.
@@ -40,14 +42,14 @@ struct Node {
 
 impl World {
     fn new() -> Self {
-        Self { store: Arc::new(Embedded::in_memory()), network: Memory::default() }
+        Self { store: Arc::new(Embedded::in_memory()), network: Memory::default(), warm_up: Duration::ZERO }
     }
 
     async fn try_join(&self, id: Option<i32>, host: &str, peer: &str, link: Link) -> Result<Node, JoinError> {
         // Lets the tasks of a node that was just dropped end, and free its port.
         sleep(Duration::from_millis(1)).await;
         let listeners = vec![Advertised { name: "PLAINTEXT".into(), host: host.into(), port: 9092 }];
-        let config = Config { id: id.map(BrokerId), listeners, zone: None, lease: LEASE };
+        let config = Config { id: id.map(BrokerId), listeners, zone: None, lease: LEASE, warm_up: self.warm_up };
         let listener = self.network.listen(peer).await.unwrap();
         let (transport, (callers, _)) = (Arc::new(self.network.clone()), tokio::sync::mpsc::channel(1));
         let peers = PeerPort { transport, listener, advertised: peer.into(), callers };

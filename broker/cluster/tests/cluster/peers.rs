@@ -22,7 +22,7 @@ async fn a_peer_that_speaks_and_closes_is_neither_evicted_nor_hammered() {
     let world = World::new();
     let [controller] = world.brokers().await;
     // The broker is on another network, so that this test can answer in its place.
-    let apart = World { store: world.store.clone(), network: Default::default() };
+    let apart = World { store: world.store.clone(), ..World::new() };
     let _listening = apart.network.listen("host-0:peer").await.unwrap();
     let mut port = world.network.listen("b:peer").await.unwrap();
     let _broker = apart.join(None, "b").await;
@@ -42,7 +42,7 @@ async fn a_peer_that_speaks_and_closes_is_neither_evicted_nor_hammered() {
 #[tokio::test(start_paused = true)]
 async fn brokers_on_two_networks_with_one_peer_address_do_not_keep_displacing_each_other() {
     let world = World::new();
-    let apart = World { store: world.store.clone(), network: Default::default() };
+    let apart = World { store: world.store.clone(), ..World::new() };
     let a = world.try_join(Some(0), "a", "localhost:peer", world.link()).await.unwrap();
     let b = apart.try_join(Some(1), "b", "localhost:peer", apart.link()).await.unwrap();
     sleep(LEASE).await;

@@ -127,7 +127,7 @@ async fn a_name_collides_only_while_its_lookalike_exists() {
 async fn a_record_in_a_newer_format_stops_the_broker_but_an_unknown_key_does_not() {
     let world = World::new();
     let [node] = world.brokers().await;
-    for key in ["kafka/users/ada", "chains/not-a-partition", "kafka/topics/t"] {
+    for key in ["kafka/of-a-later-release", "chains/not-a-partition", "kafka/topics/t"] {
         assert_eq!(node.health.death(), None);
         let write = Write::Put { key: key.into(), value: r#"{"format":2}"#.into(), lease: None };
         assert_ne!(world.store.transact(&Txn { guards: Vec::new(), writes: vec![write] }).await, Ok(Outcome::Refused));

@@ -38,7 +38,13 @@ impl GroupState {
 
 impl ClassicGroup {
     pub(crate) fn summary(&self) -> Summary {
-        Summary { id: self.id.clone(), status: Status::Classic(self.state), protocol_type: self.protocol_type.clone() }
+        Summary {
+            id: self.id.clone(),
+            status: Status::Classic(self.state),
+            protocol_type: self.protocol_type.clone(),
+            members: self.members.len(),
+            rebalances: self.generation.0,
+        }
     }
 
     pub(crate) fn describe(&self) -> Description {

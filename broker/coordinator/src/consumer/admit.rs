@@ -150,10 +150,11 @@ impl ConsumerHeartbeat {
             let message = format!("The pattern is not valid in RE2's syntax: {error}.");
             return Err(ConsumerRefusal::new(ResponseError::InvalidRegularExpression, message));
         }
-        let resubscribes = names.is_some() || pattern.is_some();
+        let viewer = self.viewer.as_ref().filter(|_| !pattern.unwrap_or(&subscribed.pattern).is_empty());
+        let resubscribes = names.is_some() || pattern.is_some() || viewer != subscribed.viewer.as_ref();
         let subscription = if resubscribes {
             let (names, pattern) = (names.unwrap_or(&subscribed.names), pattern.unwrap_or(&subscribed.pattern));
-            Arc::new(Subscription { names: names.clone(), pattern: pattern.clone() })
+            Arc::new(Subscription { names: names.clone(), pattern: pattern.clone(), viewer: viewer.cloned() })
         } else {
             subscribed
         };

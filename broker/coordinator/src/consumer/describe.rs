@@ -53,7 +53,13 @@ impl ConsumerState {
 
 impl ConsumerGroup {
     pub(crate) fn summary(&self) -> Summary {
-        Summary { id: self.id.clone(), status: Status::Consumer(self.state()), protocol_type: "consumer".into() }
+        Summary {
+            id: self.id.clone(),
+            status: Status::Consumer(self.state()),
+            protocol_type: "consumer".into(),
+            members: self.members.len(),
+            rebalances: self.epoch.0,
+        }
     }
 
     pub(crate) fn describe(&self, config: &Config) -> ConsumerDescription {

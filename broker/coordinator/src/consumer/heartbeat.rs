@@ -8,7 +8,7 @@ use daybook_wire::ResponseError;
 use uuid::Uuid;
 
 use super::admit::Admission;
-use super::{Assignor, ConsumerGroup, Partitions, Timer, Topics};
+use super::{Assignor, ConsumerGroup, Partitions, Timer, Topics, Viewer};
 use crate::classic::Client;
 use crate::config::Config;
 use crate::coordinator::Context;
@@ -24,6 +24,8 @@ pub struct ConsumerHeartbeat {
     pub sender: Identity,
     pub epoch: Epoch,
     pub client: Client,
+    /// Said in every heartbeat. `None` is a sender from whom no topic is hidden.
+    pub viewer: Option<Viewer>,
     pub rack: Option<String>,
     pub rebalance_timeout_ms: Option<i32>,
     pub topics: Option<BTreeSet<Arc<str>>>,

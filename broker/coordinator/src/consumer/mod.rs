@@ -38,7 +38,7 @@ use self::members::Members;
 pub(crate) use self::members::{Profile, Progress, Standing};
 pub(crate) use self::store::StoredGroup;
 pub use self::subscriptions::Subscription;
-pub use self::topics::{Partitions, Topic, Topics};
+pub use self::topics::{Partitions, Topic, Topics, Viewer};
 use crate::deadlines::Deadlines;
 use crate::ids::{Epoch, GroupId, Identity, MemberId};
 use crate::membership::{Committer, Subscribed};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::topics::{Topic, Topics};
+use super::topics::{Topic, Topics, Viewer};
 use crate::pattern::Pattern;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -11,6 +11,8 @@ pub struct Subscription {
     pub names: BTreeSet<Arc<str>>,
     /// Empty if there is none.
     pub pattern: String,
+    /// The pattern matches only what this viewer may see. `None` without a pattern, or if nothing is hidden.
+    pub viewer: Option<Viewer>,
 }
 
 struct Shared {
@@ -52,9 +54,12 @@ impl Subscriptions {
         if !is_outdated && !self.has_unresolved {
             return false;
         }
+        // Members at different addresses are different viewers, so many subscriptions may have one pattern.
+        let mut matches = BTreeMap::new();
         for (subscription, shared) in &mut self.distinct {
             if is_outdated || shared.topics.is_none() {
-                shared.topics = Some(subscription.resolve(topics));
+                let matched = matches.entry(&subscription.pattern).or_insert_with(|| subscription.matched(topics));
+                shared.topics = Some(subscription.resolve(topics, matched));
             }
         }
         (self.version, self.has_unresolved) = (topics.version, false);
@@ -66,12 +71,17 @@ impl Subscriptions {
         self.distinct.iter().map(|(it, shared)| (it, shared.topics.iter().flat_map(|topics| topics.values().copied())))
     }
 
-    /// Changes when a subscribed topic appears, grows or goes. It is stored, so it is FNV-1a in every release.
+    /// Changes when a subscribed topic appears, grows or goes, if only from one viewer's sight. It is stored, so it is
+    /// FNV-1a in every release.
     pub(super) fn fingerprint(&self) -> i64 {
         const BASIS: u64 = 0xcbf2_9ce4_8422_2325;
         const PRIME: u64 = 0x0100_0000_01b3;
         let topics: BTreeSet<_> = self.iter().flat_map(|(_, topics)| topics).collect();
-        let bytes = topics.iter().flat_map(|it| it.id.into_bytes().into_iter().chain(it.partitions.to_be_bytes()));
+        let bytes = |topic: Topic| topic.id.into_bytes().into_iter().chain(topic.partitions.to_be_bytes());
+        let viewed = self.iter().filter(|(subscription, _)| subscription.viewer.is_some());
+        // The zero ends a viewer's list, so that a topic cannot pass to the next viewer unnoticed.
+        let viewed = viewed.flat_map(|(_, topics)| topics.flat_map(bytes).chain([0]));
+        let bytes = topics.into_iter().flat_map(bytes).chain(viewed);
         bytes.fold(BASIS, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME)).cast_signed()
     }
 
@@ -89,17 +99,25 @@ impl Subscriptions {
 }
 
 impl Subscription {
-    fn resolve(&self, topics: &Topics) -> BTreeMap<Arc<str>, Topic> {
-        let mut found: BTreeMap<_, _> = self.names.iter().filter_map(|it| topics.by_name.get_key_value(it)).collect();
-        if !self.pattern.is_empty() {
-            // Compiled anew each time: topics seldom change, and a compiled pattern may be far larger than its text.
-            match Pattern::new(&self.pattern) {
-                Ok(pattern) => found.extend(topics.by_name.iter().filter(|(name, _)| pattern.matches(name))),
-                Err(error) => {
-                    tracing::warn!(pattern = ?self.pattern, %error, "a stored pattern is invalid: it matches nothing");
-                }
+    /// The names that the pattern matches, whoever may see them.
+    fn matched<'a>(&self, topics: &'a Topics) -> Vec<&'a Arc<str>> {
+        if self.pattern.is_empty() {
+            return Vec::new();
+        }
+        // Compiled anew each time: topics seldom change, and a compiled pattern may be far larger than its text.
+        match Pattern::new(&self.pattern) {
+            Ok(pattern) => topics.by_name.keys().filter(|name| pattern.matches(name)).collect(),
+            Err(error) => {
+                tracing::warn!(pattern = ?self.pattern, %error, "a stored pattern is invalid: it matches nothing");
+                Vec::new()
             }
         }
-        found.into_iter().map(|(name, topic)| (name.clone(), *topic)).collect()
+    }
+
+    fn resolve(&self, topics: &Topics, matched: &[&Arc<str>]) -> BTreeMap<Arc<str>, Topic> {
+        let is_seen = |name: &&Arc<str>| self.viewer.as_ref().is_none_or(|viewer| topics.shows(viewer, name));
+        let names = self.names.iter().chain(matched.iter().copied().filter(is_seen));
+        let found = names.filter_map(|name| topics.by_name.get_key_value(name));
+        found.map(|(name, topic)| (name.clone(), *topic)).collect()
     }
 }

@@ -71,6 +71,10 @@ impl GroupOffsets {
         self.topics.iter().flat_map(|(topic, slots)| slots.iter().map(move |(index, slot)| (topic, *index, slot)))
     }
 
+    pub(crate) fn stable(&self) -> impl Iterator<Item = (i32, &Committed)> {
+        self.slots().filter_map(|(_, index, slot)| Some((index, &slot.stable()?.committed)))
+    }
+
     /// Takes a commit, which is pending if a producer's `transaction` made it.
     pub(crate) fn put(
         &mut self,

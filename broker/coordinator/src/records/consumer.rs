@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::fields::{PutFields, Reader};
 use super::{Record, RecordError, open_value};
 use crate::classic::Client;
-use crate::consumer::{Assignor, Partitions, Profile, Progress, Standing, Subscription};
+use crate::consumer::{Assignor, Partitions, Profile, Progress, Standing, Subscription, Viewer};
 use crate::ids::{Epoch, GroupId, InstanceId, MemberId};
 
 const GROUP_EPOCH_KEY: i16 = 3;
@@ -21,6 +21,8 @@ const TARGET_KEY: i16 = 7;
 const STANDING_KEY: i16 = 8;
 const VERSION: i16 = 0;
 const FINGERPRINT_TAG: usize = 0;
+/// Our own, in a member's record. Kafka counts its tags up from 0.
+const VIEWER_TAG: usize = 127;
 const NO_TAGS: usize = 0;
 
 /// Which of a group's records a key names. The text is a member id.
@@ -78,11 +80,7 @@ pub(crate) fn removal(group: &GroupId, member: &MemberId) -> [Record; 3] {
 pub(crate) fn group_epoch(group: &GroupId, epoch: Epoch, fingerprint: i64) -> Record {
     Part::GroupEpoch.record(group, |value| {
         value.put_i32(epoch.0);
-        let tagged_fields = 1;
-        value.put_varint(tagged_fields);
-        value.put_varint(FINGERPRINT_TAG);
-        value.put_varint(size_of_val(&fingerprint));
-        value.put_i64(fingerprint);
+        put_only_tag(value, FINGERPRINT_TAG, &fingerprint.to_be_bytes());
     })
 }
 
@@ -129,23 +127,38 @@ impl Profile {
             value.put_compact_string(&self.subscription.pattern);
             value.put_i32(self.rebalance_timeout_ms);
             put_nullable(value, self.assignor.map(Assignor::name));
-            value.put_varint(NO_TAGS);
+            match &self.subscription.viewer {
+                Some(viewer) => put_only_tag(value, VIEWER_TAG, &viewer.encode()),
+                None => value.put_varint(NO_TAGS),
+            }
         })
     }
 
     pub(crate) fn decode(value: &[u8]) -> Result<Self, RecordError> {
         let value = &mut open_value(value, "a member's", VERSION)?;
-        Ok(Self {
-            instance: read_nullable(value)?.map(Into::into),
-            rack: read_nullable(value)?.map(Into::into),
-            client: Client { id: value.compact_string()?.into(), host: value.compact_string()?.into() },
-            subscription: Arc::new(Subscription {
-                names: (1..value.varint()?).map(|_| value.compact_string().map(Arc::from)).collect::<Result<_, _>>()?,
-                pattern: read_nullable(value)?.unwrap_or_default().into(),
-            }),
-            rebalance_timeout_ms: value.i32()?,
-            assignor: read_nullable(value)?.and_then(Assignor::named),
-        })
+        let (instance, rack) = (read_nullable(value)?.map(Into::into), read_nullable(value)?.map(Into::into));
+        let client = Client { id: value.compact_string()?.into(), host: value.compact_string()?.into() };
+        let names = (1..value.varint()?).map(|_| value.compact_string().map(Arc::from)).collect::<Result<_, _>>()?;
+        let pattern = read_nullable(value)?.unwrap_or_default().into();
+        let (rebalance_timeout_ms, assignor) = (value.i32()?, read_nullable(value)?.and_then(Assignor::named));
+        let viewer = read_tags(value, VIEWER_TAG)?.map(Viewer::decode).transpose()?;
+        let subscription = Arc::new(Subscription { names, pattern, viewer });
+        Ok(Self { instance, rack, client, subscription, rebalance_timeout_ms, assignor })
+    }
+}
+
+impl Viewer {
+    fn encode(&self) -> Vec<u8> {
+        let mut field = Vec::new();
+        field.put_compact_string(&self.user);
+        field.put_compact_string(&self.address.to_string());
+        field
+    }
+
+    fn decode(field: &[u8]) -> Result<Self, RecordError> {
+        let field = &mut Reader(field);
+        let (user, address) = (field.compact_string()?.into(), field.compact_string()?.parse());
+        Ok(Self { user, address: address.map_err(|_| RecordError::Malformed("a viewer has no IP address"))? })
     }
 }
 
@@ -219,6 +232,14 @@ fn read_partitions(value: &mut Reader) -> Result<Partitions, RecordError> {
         read_tags(value, 0)?;
     }
     Ok(partitions)
+}
+
+fn put_only_tag(value: &mut Vec<u8>, tag: usize, field: &[u8]) {
+    let tagged_fields = 1;
+    value.put_varint(tagged_fields);
+    value.put_varint(tag);
+    value.put_varint(field.len());
+    value.put_slice(field);
 }
 
 /// Passes over a structure's tagged fields, and gives the `wanted` one if it is there.

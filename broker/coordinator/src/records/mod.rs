@@ -168,3 +168,16 @@ pub(crate) fn read_subscription(metadata: &[u8], topics: &mut BTreeSet<String>) 
     }
     Ok(())
 }
+
+/// The partitions in a classic consumer's assignment. Every version of it opens with them.
+pub fn read_assignment(assignment: &[u8]) -> Result<Vec<(&str, i32)>, RecordError> {
+    let (mut assignment, mut partitions) = (Reader(assignment), Vec::new());
+    let _version = assignment.i16()?;
+    for _ in 0..assignment.length()? {
+        let topic = assignment.string()?;
+        for _ in 0..assignment.length()? {
+            partitions.push((topic, assignment.i32()?));
+        }
+    }
+    Ok(partitions)
+}

@@ -6,10 +6,15 @@
 pub(crate) mod admin;
 mod api_versions;
 pub(crate) mod data;
+mod errors;
 pub(crate) mod groups;
+mod rights;
 mod route;
+pub(crate) mod security;
 mod table;
 pub(crate) mod transactions;
 
+use errors::Errors;
+pub(crate) use rights::Denied;
 pub(crate) use route::{Context, Handled, Reply, Route};
 pub(crate) use table::{Lookup, Table, Unserved};

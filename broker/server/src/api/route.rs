@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
+use std::pin::pin;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,7 +12,9 @@ use futures_util::future::BoxFuture;
 use prometheus::Histogram;
 use tokio_util::sync::CancellationToken;
 
+use super::Errors;
 use crate::metrics;
+use crate::security::{Access, Meter};
 
 /// What a handler may know besides its request.
 #[derive(Clone, Debug)]
@@ -27,6 +30,8 @@ pub(crate) struct Context {
     pub(crate) listener: Arc<str>,
     /// Cancelled once the client has closed its end. It may still be reading, so the request is answered all the same.
     pub(crate) hung_up: CancellationToken,
+    pub(crate) access: Access,
+    pub(crate) meter: Meter,
 }
 
 /// How a request ends.
@@ -38,7 +43,22 @@ pub(crate) enum Reply {
     Close(String),
 }
 
+impl Context {
+    /// The reply with `response`, which also says how long the client is throttled.
+    pub(crate) fn reply(&self, response: impl Errors) -> Reply {
+        Reply::metered(&self.meter, response, self.version, self.correlation_id)
+    }
+}
+
 impl Reply {
+    fn metered(meter: &Meter, mut response: impl Errors, version: i16, correlation_id: i32) -> Self {
+        response.count_errors();
+        if let Some(milliseconds) = meter.throttle_ms() {
+            response.set_throttle(milliseconds);
+        }
+        meter.time(|| Self::of(&response, version, correlation_id))
+    }
+
     pub(crate) fn of(response: &impl Response, version: i16, correlation_id: i32) -> Self {
         match response.encode(version, correlation_id) {
             Ok(frame) => Self::Send(frame),
@@ -75,13 +95,16 @@ impl Route {
     where
         P: Clone + Send + Sync + 'static,
         R: Request,
-        F: Future<Output: Response> + Send + 'static,
+        F: Future<Output: Errors> + Send + 'static,
     {
         assert_eq!(R::API, <F::Output as Response>::API, "a handler answers the API that it was asked");
         Self::with_handler(versions, false, move |context, request| {
-            let (version, correlation_id) = (context.version, context.correlation_id);
-            handle(parts.clone(), context, request)
-                .map(move |response| Handled::Done(Reply::of(&response, version, correlation_id)))
+            let parts = parts.clone();
+            async move {
+                let (meter, version, correlation_id) = (context.meter.clone(), context.version, context.correlation_id);
+                let response = meter.time_polls(pin!(handle(parts, context, request))).await;
+                Handled::Done(Reply::metered(&meter, response, version, correlation_id))
+            }
         })
     }
 
@@ -92,12 +115,23 @@ impl Route {
         R: Request,
         F: Future<Output = Handled> + Send + 'static,
     {
-        Self::with_handler(versions, true, move |context, request| start(parts.clone(), context, request))
+        Self::with_handler(versions, true, move |context, request| {
+            let (parts, meter) = (parts.clone(), context.meter.clone());
+            async move { meter.time_polls(pin!(start(parts, context, request))).await }
+        })
     }
 
     /// Advertises older versions than are served.
     pub(crate) fn advertised_from(self, version: i16) -> Self {
         Self { advertised_from: version, ..self }
+    }
+
+    /// Lets `other` serve those of this route's versions that it has.
+    pub(crate) fn give_way_to(&mut self, other: Self) {
+        let own = self.handler.clone();
+        self.handler = Arc::new(move |context: Context, body| {
+            if other.versions.contains(&context.version) { other.call(context, body) } else { own(context, body) }
+        });
     }
 
     /// Decodes the request. Nothing else happens until the future is polled.
@@ -111,7 +145,7 @@ impl Route {
         handle: impl Fn(Context, R) -> F + Send + Sync + 'static,
     ) -> Self {
         let handler = Arc::new(move |context: Context, body| {
-            let request = R::decode(body, context.version)?;
+            let request = context.meter.time(|| R::decode(body, context.version))?;
             Ok(handle(context, request).boxed())
         });
         let seconds = metrics::HANDLE_SECONDS.with_label_values(&[format!("{:?}", R::API)]);

@@ -61,6 +61,11 @@ impl Groups {
         })
     }
 
+    /// This broker's coordinators, without any that are still loading.
+    pub(crate) fn loaded(&self) -> Vec<Arc<Shard>> {
+        self.0.loaded()
+    }
+
     /// The groups that this broker coordinates.
     pub(crate) async fn list(&self) -> Result<Vec<Summary>, ResponseError> {
         let mut groups = Vec::new();

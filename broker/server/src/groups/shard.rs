@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use daybook_cluster::{PartitionId, TopicId};
 use daybook_coordinator::{
     CommitRequest, CommitResult, ConsumerDescription, ConsumerHeartbeat, ConsumerResult, Description, FetchRequest,
     Fetched, Generation, GroupId, Guard, Held, Identity, JoinRequest, JoinResult, Producer, Summary, SyncRequest,
@@ -98,7 +99,15 @@ impl Shard {
         self.read(|state| state.coordinator.describe(group))
     }
 
-    pub(super) fn list(&self) -> Result<Vec<Summary>, ResponseError> {
+    /// A negative offset is how a client takes its commit back.
+    pub(crate) fn commits(&self, group: &GroupId) -> Result<Vec<(PartitionId, i64)>, ResponseError> {
+        self.read(|state| {
+            let commits = state.coordinator.commits(group).filter(|(_, it)| it.offset >= 0);
+            commits.map(|(index, it)| (PartitionId { topic: TopicId(it.topic_id), index }, it.offset)).collect()
+        })
+    }
+
+    pub(crate) fn list(&self) -> Result<Vec<Summary>, ResponseError> {
         self.read(|state| state.coordinator.list().collect())
     }
 }

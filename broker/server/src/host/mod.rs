@@ -115,12 +115,20 @@ impl<M: Hosted> Host<M> {
 
     /// Every coordinator on this broker. A list with some missing would mislead, so all must be loaded.
     pub(crate) async fn all(&self) -> Result<Vec<Arc<Shard<M>>>, ResponseError> {
-        let owned: Vec<_> = {
-            let view = self.cluster.view();
-            let partitions = view.topic(M::TOPIC).into_iter().flat_map(|topic| topic.partition_ids());
-            partitions.filter(|id| view.owned(*id).is_some()).map(|id| id.index).collect()
-        };
+        let owned = self.owned();
         self.once_loaded(|loaded| owned.iter().map(|index| loaded.get(index).cloned()).collect()).await
+    }
+
+    /// Those that are loaded now.
+    pub(crate) fn loaded(&self) -> Vec<Arc<Shard<M>>> {
+        let (owned, loaded) = (self.owned(), self.loaded.borrow());
+        owned.iter().filter_map(|index| loaded.get(index).cloned()).collect()
+    }
+
+    fn owned(&self) -> Vec<i32> {
+        let view = self.cluster.view();
+        let partitions = view.topic(M::TOPIC).into_iter().flat_map(|topic| topic.partition_ids());
+        partitions.filter(|id| view.owned(*id).is_some()).map(|id| id.index).collect()
     }
 
     async fn once_loaded<T>(&self, pick: impl Fn(&ByIndex<Shard<M>>) -> Option<T>) -> Result<T, ResponseError> {

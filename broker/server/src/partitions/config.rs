@@ -9,13 +9,13 @@ use daybook_wire::{Codec, Levels, Rules, TimestampType};
 use crate::clock::millis;
 use crate::settings::{BrokerSettings, TopicCompression};
 
-pub(super) struct Resolved {
+pub(crate) struct Resolved {
     pub(super) config: PartitionConfig,
-    pub(super) rules: Rules,
-    pub(super) deletable: bool,
+    pub(crate) rules: Rules,
+    pub(crate) deletable: bool,
 }
 
-pub(super) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<Resolved, Problem> {
+pub(crate) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<Resolved, Problem> {
     let settings = broker.topics.resolve(&topic.config)?;
     let copies = topic.replication_factor as usize;
     let config = PartitionConfig {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{PartitionId, TopicId, View};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::TopicName;
@@ -11,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
 use super::{Partitions, Served, Slot};
+use crate::security::Access;
 
 /// How long a partition's opening may hold requests up. Waiting is quicker than a client's back-off, but one that
 /// cannot be opened must not slow the others in every request that names it.
@@ -57,6 +59,30 @@ pub(crate) struct Finder<'a> {
 impl<'a> Finder<'a> {
     pub(crate) fn new(partitions: &'a Partitions) -> Self {
         Self { partitions, caught_up: None, waiting_since: None }
+    }
+
+    /// Demands a right on a topic. Rights go by name, so an id that is unknown fails as it would in [`Self::find`].
+    pub(crate) async fn require(
+        &mut self,
+        access: &Access,
+        operation: Operation,
+        topic: &TopicRef,
+    ) -> Result<(), ResponseError> {
+        let id = match topic {
+            _ if access.is_unrestricted() => return Ok(()),
+            TopicRef::Name(name) => return Ok(access.require(operation, Resource::topic(name)).await?),
+            TopicRef::Id(id) => TopicId(*id),
+        };
+        let cluster = self.partitions.cluster();
+        loop {
+            let name = cluster.view().topic_by_id(id).map(|topic| topic.name.clone());
+            match (name, self.caught_up) {
+                (Some(name), _) => return Ok(access.require(operation, Resource::topic(&name)).await?),
+                (None, None) => self.caught_up = Some(cluster.refresh().await),
+                (None, Some(true)) => return Err(ResponseError::UnknownTopicId),
+                (None, Some(false)) => return Err(ResponseError::NotLeaderOrFollower),
+            }
+        }
     }
 
     pub(crate) async fn find(&mut self, topic: &TopicRef, index: i32) -> Result<Arc<Served>, ResponseError> {

@@ -119,6 +119,7 @@ impl Keeper {
                 rules,
                 deletable,
                 complaints: Default::default(),
+                traffic: self.means.partitions.traffic(self.id.topic),
             };
             self.set_slot(Some(Slot::Open(Arc::new(served))));
             tokio::select! {

@@ -87,6 +87,7 @@ async fn follow_assignments(means: &Arc<Means>) {
 async fn apply_retention(means: &Means) {
     loop {
         sleep(means.settings.current().log.retention_check_interval).await;
+        means.partitions.sweep_traffic();
         for served in means.partitions.open() {
             served.log.expire(now_ms());
             tokio::task::consume_budget().await;

@@ -16,7 +16,7 @@ use tokio::sync::{Semaphore, SetOnce, mpsc, oneshot};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{CALL_TIMEOUT, CallError, MAX_FRAME_BYTES, MAX_IDLE, MAX_IN_FLIGHT, without_length};
+use super::{CALL_TIMEOUT, CallError, MAX_ANSWER_BYTES, MAX_FRAME_BYTES, MAX_IDLE, MAX_IN_FLIGHT, without_length};
 use crate::complaints::Complaints;
 
 /// For connecting and greeting together.
@@ -195,7 +195,7 @@ async fn greet(transport: &SharedTransport, target: &Target) -> Result<(Connecti
 }
 
 async fn receive(receiver: &mut dyn Receiver) -> Result<Bytes, CallError> {
-    let mut frame = receiver.receive(MAX_FRAME_BYTES).await?.ok_or(CallError::Broken("the peer closed it".into()))?;
+    let mut frame = receiver.receive(MAX_ANSWER_BYTES).await?.ok_or(CallError::Broken("the peer closed it".into()))?;
     Ok(frame.copy_to_bytes(frame.remaining()))
 }
 

@@ -23,6 +23,8 @@ use bytes::Buf;
 use daybook_cluster::{BrokerId, Caller, Cluster};
 use daybook_transport::{Listener, Memory, SharedTransport, Transport};
 use daybook_wire::{ApiKey, Request, WireError};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use self::link::Target;
@@ -31,11 +33,28 @@ use self::serve::Server;
 use crate::api::{Route, Table};
 use crate::metrics;
 
-/// What peers may ask. Anything else closes the connection.
-const SERVED: [ApiKey; 2] = [ApiKey::AddPartitionsToTxn, ApiKey::WriteTxnMarkers];
+/// What peers may ask of the routes that clients have too.
+const SERVED: &[ApiKey] = &[
+    ApiKey::AddPartitionsToTxn,
+    ApiKey::WriteTxnMarkers,
+    // The rest are for the HTTP API.
+    ApiKey::Produce,
+    ApiKey::Fetch,
+    ApiKey::ListOffsets,
+    ApiKey::DeleteRecords,
+    ApiKey::DescribeLogDirs,
+    ApiKey::ListGroups,
+    ApiKey::DescribeGroups,
+    ApiKey::ConsumerGroupDescribe,
+    ApiKey::OffsetFetch,
+    ApiKey::OffsetCommit,
+    ApiKey::DeleteGroups,
+];
 /// Longer than a coordinator waits for its log by default, so that the peer's own error comes first.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_FRAME_BYTES: usize = 8 << 20;
+/// A Fetch is given its first batch whatever its size.
+const MAX_ANSWER_BYTES: usize = daybook_ledger::MAX_PAYLOAD_BYTES + MAX_FRAME_BYTES;
 /// On one connection. Further calls wait for a place.
 const MAX_IN_FLIGHT: usize = 1024;
 /// A connection that brings no request for this long is closed, since one from a vanished host never closes.
@@ -116,10 +135,21 @@ impl Peers {
 }
 
 impl Arrivals {
-    /// Answers calls with those of `routes` that are for peers. Dropping the future closes their connections.
-    pub(crate) fn serve(self, routes: &[Route]) -> impl Future<Output = Infallible> + use<> {
-        let routes = routes.iter().filter(|route| SERVED.contains(&route.api)).cloned();
-        Server::new(self.name, Table::new(routes.collect())).run(self.others, self.own)
+    /// Answers calls with `own`, and those of the clients' `routes` that are for peers too. Where both have a version of
+    /// an API, `own` serves it. Anything else closes the connection, as dropping the future does.
+    pub(crate) fn serve(
+        self,
+        routes: &[Route],
+        own: impl IntoIterator<Item = Route>,
+    ) -> BoxFuture<'static, Infallible> {
+        let mut routes: Vec<_> = routes.iter().filter(|route| SERVED.contains(&route.api)).cloned().collect();
+        for own in own {
+            match routes.iter_mut().find(|route| route.api == own.api) {
+                Some(route) => route.give_way_to(own),
+                None => routes.push(own),
+            }
+        }
+        Server::new(self.name, Table::new(routes)).run(self.others, self.own).boxed()
     }
 }
 

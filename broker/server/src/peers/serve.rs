@@ -16,8 +16,9 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{CALL_TIMEOUT, MAX_FRAME_BYTES, MAX_IDLE, MAX_IN_FLIGHT, without_length};
+use super::{CALL_TIMEOUT, MAX_ANSWER_BYTES, MAX_FRAME_BYTES, MAX_IDLE, MAX_IN_FLIGHT, without_length};
 use crate::api::{Context, Handled, Lookup, Reply, Table, Unserved};
+use crate::security::{Access, Meter};
 
 /// Each broker needs one. Further callers wait until one of these has closed.
 const MAX_CONNECTIONS: usize = 1024;
@@ -106,6 +107,11 @@ impl Server {
         let respond = async {
             while let Some(reply) = replies.next().await {
                 let frame = match reply? {
+                    // The caller would close the connection, and so fail every other call on it.
+                    Reply::Send(frame) if frame.remaining() > MAX_ANSWER_BYTES => {
+                        tracing::warn!(peer, bytes = frame.remaining(), "an answer is too large for the peer port");
+                        continue;
+                    }
                     Reply::Send(frame) => without_length(frame),
                     Reply::Nothing => continue,
                     Reply::Close(reason) => return Err(Closed::ByHandler(reason)),
@@ -143,7 +149,18 @@ impl Server {
         };
         let RequestHead { version, correlation_id, client_id, .. } = head;
         let (listener, hung_up) = (LISTENER.into(), hung_up.clone());
-        let context = Context { version, correlation_id, client_id, frame_bytes, client_address, listener, hung_up };
+        let (access, meter) = (Access::of_member(), Meter::default());
+        let context = Context {
+            version,
+            correlation_id,
+            client_id,
+            frame_bytes,
+            client_address,
+            listener,
+            hung_up,
+            access,
+            meter,
+        };
         let _timer = route.seconds.start_timer();
         let handle = async {
             Ok(match route.call(context, frame)?.await {

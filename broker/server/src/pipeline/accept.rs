@@ -16,13 +16,14 @@ use tokio::task::JoinSet;
 use super::closed::Closed;
 use super::{Pipeline, connection};
 use crate::metrics;
+use crate::security::Door;
 use crate::settings::NetworkSettings;
 
 /// Accepting fails when the process is out of file descriptors, and would again at once.
 const RETRY_DELAY: Duration = Duration::from_millis(500);
 
 pub(crate) struct Listener {
-    pub(crate) name: Arc<str>,
+    pub(crate) door: Arc<Door>,
     pub(crate) socket: TcpListener,
 }
 
@@ -35,22 +36,22 @@ impl Pipeline {
                 Some(_ended) = connections.join_next() => continue,
                 accepted = listener.socket.accept() => accepted,
             };
-            let (mut socket, client) = match accepted {
+            let (socket, client) = match accepted {
                 Ok(accepted) => accepted,
                 Err(error) => {
-                    tracing::warn!(listener = &*listener.name, %error, "cannot accept a connection, and will try again");
+                    tracing::warn!(listener = &*listener.door.name, %error, "cannot accept a connection, and will try again");
                     tokio::time::sleep(RETRY_DELAY).await;
                     continue;
                 }
             };
             let place = self.places.take(client.ip(), &self.settings).await;
-            let (pipeline, name) = (self.clone(), listener.name.clone());
+            let (pipeline, door) = (self.clone(), listener.door.clone());
             connections.spawn(async move {
                 metrics::CONNECTIONS.inc();
                 let Err(closed) = async {
                     let _place = place?;
                     tune(&socket, &pipeline.settings)?;
-                    connection::serve(&pipeline, &mut socket, client, name).await
+                    connection::serve(&pipeline, socket, client, &door).await
                 }
                 .await;
                 closed.report(client);

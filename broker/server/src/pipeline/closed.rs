@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use daybook_service::Panicked;
+use daybook_tls::Sparse;
 use daybook_wire::{ApiKey, WireError};
 
 use crate::api::Unserved;
@@ -34,8 +35,30 @@ pub(super) enum Closed {
          protocol, or raise that"
     )]
     Oversized { size: i32, limit: usize },
-    #[error("the client began a TLS handshake, and this listener is plaintext: set its security.protocol to PLAINTEXT")]
+    #[error("the client began a TLS handshake, and this listener is plaintext: take SSL out of its security.protocol")]
     Tls,
+    #[error("{0}")]
+    Handshake(io::Error),
+    #[error("ssl.principal.mapping.rules give no user for the subject {0:?}")]
+    Nameless(String),
+    #[error("the client sent {0:?} where a step of its login was due: set its security.protocol to this listener's")]
+    NotLoggedIn(ApiKey),
+    #[error("a request before the login claims {size} bytes, and sasl.server.max.receive.size is {limit}")]
+    OversizedLogin { size: i32, limit: usize },
+    #[error("its {0:?} request is malformed")]
+    BadLoginRequest(ApiKey),
+    #[error("the client asked for a mechanism that is not among sasl.enabled.mechanisms")]
+    Mechanism,
+    #[error("refused a login{}: {reason}", .user.as_ref().map(|user| format!(" as {user:?}")).unwrap_or_default())]
+    LoginRefused { user: Option<String>, reason: String },
+    #[error("the client did not log in in time")]
+    LoginTooSlow,
+    #[error("{0:?} did not renew its login within connections.max.reauth.ms")]
+    LoginExpired(String),
+    #[error("the password of {0:?} has been changed or removed")]
+    PasswordWithdrawn(String),
+    #[error("the client's new connections alone have overdrawn its {0}")]
+    OverQuota(&'static str),
     #[error("bad request header: {0}")]
     BadHead(WireError),
     #[error("bad {api:?} request of version {version}: {cause}")]
@@ -53,12 +76,31 @@ impl Closed {
         if size.to_be_bytes().starts_with(&TLS_HANDSHAKE) { Self::Tls } else { Self::Oversized { size, limit } }
     }
 
+    pub(super) fn before_login(self) -> Self {
+        if let Self::Oversized { size, limit } = self { Self::OversizedLogin { size, limit } } else { self }
+    }
+
+    /// A check of the port leaves without a word.
+    pub(super) fn handshake(error: io::Error) -> Self {
+        if error.kind() == io::ErrorKind::NotConnected { Self::ByClient } else { Self::Handshake(error) }
+    }
+
     /// The connection's one line in the log.
     pub(super) fn report(&self, client: SocketAddr) {
         let (label, ordinary) = match self {
             Self::ByClient | Self::Io(_) => ("client", true),
             Self::Idle => ("idle", true),
-            Self::TooManyFromAddress(_) => ("limit", false),
+            Self::TooManyFromAddress(_) | Self::OverQuota(_) => ("limit", false),
+            Self::Handshake(_) => ("tls", false),
+            Self::Nameless(_)
+            | Self::NotLoggedIn(_)
+            | Self::OversizedLogin { .. }
+            | Self::BadLoginRequest(_)
+            | Self::Mechanism
+            | Self::LoginRefused { .. }
+            | Self::LoginTooSlow
+            | Self::LoginExpired(_)
+            | Self::PasswordWithdrawn(_) => ("login", false),
             Self::RequestStalled(_) | Self::ResponseStalled => ("stalled", false),
             Self::CutShort | Self::Oversized { .. } | Self::Tls | Self::BadHead(_) | Self::BadBody { .. } => {
                 ("malformed", false)
@@ -67,10 +109,13 @@ impl Closed {
             Self::ByHandler(_) | Self::Panicked(_) => ("failed", false),
         };
         metrics::CONNECTIONS_CLOSED.with_label_values(&[label]).inc();
-        if ordinary {
+        // Scanners, and clients with an old CA, fail handshakes in great numbers.
+        static HANDSHAKES: Sparse = Sparse::new();
+        let held_back = if let Self::Handshake(_) = self { Some(HANDSHAKES.admit()) } else { None };
+        if ordinary || held_back == Some(None) {
             tracing::debug!(%client, "closed a connection: {self}");
         } else {
-            tracing::warn!(%client, "closed a connection: {self}");
+            tracing::warn!(%client, held_back = held_back.flatten(), "closed a connection: {self}");
         }
     }
 }

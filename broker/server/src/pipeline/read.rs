@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
-use daybook_wire::ApiKey;
+use daybook_wire::{ApiKey, RequestHead, StrBytes};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::time::{Instant, timeout};
 
@@ -29,8 +29,29 @@ const STEP_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Reader<'a, R> {
     socket: BufReader<R>,
     admission: &'a Admission,
-    max_bytes: usize,
     step_timeout: Duration,
+}
+
+/// The first step of a frame, for which nothing is charged yet.
+pub(super) struct Begun {
+    frame: Vec<u8>,
+    size: usize,
+    took: Duration,
+}
+
+impl Begun {
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(super) fn api(&self) -> Option<ApiKey> {
+        i16::from_be_bytes(*self.frame.first_chunk()?).try_into().ok()
+    }
+
+    /// Empty unless the whole head is here.
+    pub(super) fn client_id(&self) -> StrBytes {
+        RequestHead::decode(&mut Bytes::copy_from_slice(&self.frame)).map(|head| head.client_id).unwrap_or_default()
+    }
 }
 
 impl<'a, R: AsyncRead + Unpin> Reader<'a, R> {
@@ -38,19 +59,18 @@ impl<'a, R: AsyncRead + Unpin> Reader<'a, R> {
         Self {
             socket: BufReader::with_capacity(BUFFER_BYTES, socket),
             admission: &pipeline.admission,
-            max_bytes: pipeline.settings.max_request_bytes,
             step_timeout: STEP_TIMEOUT.min(pipeline.max_idle()),
         }
     }
 
     /// Waits for the size of the next frame.
-    pub(super) async fn size(&mut self) -> Result<usize, Closed> {
+    pub(super) async fn size(&mut self, limit: usize) -> Result<usize, Closed> {
         let size = self.socket.read_i32().await.map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => Closed::ByClient,
             _ => Closed::Io(error),
         })?;
-        let allowed = usize::try_from(size).ok().filter(|&size| size <= self.max_bytes);
-        allowed.ok_or_else(|| Closed::bad_size(size, self.max_bytes))
+        let allowed = usize::try_from(size).ok().filter(|&size| size <= limit);
+        allowed.ok_or_else(|| Closed::bad_size(size, limit))
     }
 
     /// Returns if the client closes its end without sending more. It takes nothing, and may be cancelled.
@@ -60,17 +80,20 @@ impl<'a, R: AsyncRead + Unpin> Reader<'a, R> {
         }
     }
 
-    pub(super) async fn frame(&mut self, size: usize) -> Result<(Bytes, Charge<'a>), Closed> {
-        const PRODUCE: [u8; 2] = (ApiKey::Produce as i16).to_be_bytes();
-
+    pub(super) async fn begin(&mut self, size: usize) -> Result<Begun, Closed> {
         let began = Instant::now();
-        let mut charge = self.admission.charge();
         let mut frame = Vec::with_capacity(capacity(size, 0));
-        // Nothing is charged for the first step, until it has come.
         let first = frame.capacity();
         self.step(&mut frame, first).await?;
-        if size > SMALL_FRAME_BYTES || frame.starts_with(&PRODUCE) {
-            charge.grow(first as u32).await;
+        Ok(Begun { frame, size, took: began.elapsed() })
+    }
+
+    pub(super) async fn finish(&mut self, begun: Begun) -> Result<(Bytes, Charge<'a>), Closed> {
+        let (began, is_produce) = (Instant::now(), begun.api() == Some(ApiKey::Produce));
+        let Begun { mut frame, size, took } = begun;
+        let mut charge = self.admission.charge();
+        if size > SMALL_FRAME_BYTES || is_produce {
+            charge.grow(frame.len() as u32).await;
         }
         while frame.len() < size {
             let room = capacity(size, frame.len()) - frame.len();
@@ -79,7 +102,7 @@ impl<'a, R: AsyncRead + Unpin> Reader<'a, R> {
             frame.reserve_exact(room);
             self.step(&mut frame, step).await?;
         }
-        metrics::READ_SECONDS.observe(began.elapsed().saturating_sub(charge.waited()).as_secs_f64());
+        metrics::READ_SECONDS.observe((took + began.elapsed()).saturating_sub(charge.waited()).as_secs_f64());
         Ok((frame.into(), charge))
     }
 

@@ -30,6 +30,8 @@ pub(super) struct Responder<'a, W> {
     waiting: Waiting<'a>,
     unsent: Frame,
     unsent_since: Instant,
+    /// TLS takes more than it can pass on at once.
+    is_flushed: bool,
 }
 
 impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
@@ -40,6 +42,7 @@ impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
             waiting: Waiting::default(),
             unsent: Frame::default(),
             unsent_since: Instant::now(),
+            is_flushed: true,
         }
     }
 
@@ -60,7 +63,7 @@ impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
 
     /// Responds until every reply is written.
     pub(super) async fn drain(&mut self) -> Result<(), Closed> {
-        self.until(|this| this.waiting.replies.is_empty() && !this.unsent.has_remaining()).await
+        self.until(|this| this.waiting.replies.is_empty() && !this.is_writing()).await
     }
 
     /// Responds while `work` goes on.
@@ -76,9 +79,13 @@ impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
         }
     }
 
+    fn is_writing(&self) -> bool {
+        self.unsent.has_remaining() || !self.is_flushed
+    }
+
     async fn until(&mut self, done: impl Fn(&Self) -> bool) -> Result<(), Closed> {
         loop {
-            if !self.unsent.has_remaining()
+            if !self.is_writing()
                 && let Some(closed) = self.waiting.closed.take()
             {
                 return Err(closed);
@@ -92,7 +99,20 @@ impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
 
     /// Replies are taken even while the client is not reading, because until then their requests hold memory.
     async fn step(&mut self) -> Result<(), Closed> {
-        let writing = self.unsent.has_remaining();
+        let writing = self.is_writing();
+        let write = async {
+            if self.unsent.has_remaining() {
+                if self.socket.write_buf(&mut self.unsent).await? == 0 {
+                    return Err(io::Error::from(ErrorKind::WriteZero));
+                }
+                self.is_flushed = false;
+            }
+            if !self.unsent.has_remaining() {
+                self.socket.flush().await?;
+                self.is_flushed = true;
+            }
+            Ok(())
+        };
         tokio::select! {
             biased;
             frame = poll_fn(|context| self.waiting.poll_next(context)) => {
@@ -101,11 +121,9 @@ impl<'a, W: AsyncWrite + Unpin> Responder<'a, W> {
                     self.unsent_since = Instant::now();
                 }
             }
-            written = timeout(self.write_timeout, self.socket.write_buf(&mut self.unsent)), if writing => {
-                if written.map_err(|_| Closed::ResponseStalled)?? == 0 {
-                    return Err(io::Error::from(ErrorKind::WriteZero).into());
-                }
-                if !self.unsent.has_remaining() {
+            written = timeout(self.write_timeout, write), if writing => {
+                written.map_err(|_| Closed::ResponseStalled)??;
+                if !self.is_writing() {
                     metrics::RESPOND_SECONDS.observe(self.unsent_since.elapsed().as_secs_f64());
                 }
             }

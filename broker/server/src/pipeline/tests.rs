@@ -6,6 +6,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
+use daybook_cluster::{Cluster, Config, Membership};
+use daybook_metadata::Embedded;
+use daybook_service::Health;
+use daybook_settings::Values;
+use daybook_settings::broker::BROKER_TABLE;
 use daybook_wire::messages::{
     ApiVersionsRequest, HeartbeatRequest, HeartbeatResponse, MetadataRequest, MetadataResponse, ProduceRequest,
     ProduceResponse, produce_request,
@@ -20,7 +25,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Listener, Pipeline};
 use crate::api::{Context, Handled, Reply, Route, Table};
-use crate::settings::NetworkSettings;
+use crate::security::{Doors, Security};
+use crate::settings::{BrokerSettings, Machine, NetworkSettings, Role};
 
 /// Ample for anything that is going to happen.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -78,6 +84,7 @@ struct Server {
     address: SocketAddr,
     held: mpsc::UnboundedReceiver<Held>,
     _task: AbortOnDropHandle<std::convert::Infallible>,
+    _membership: Membership,
 }
 
 impl Server {
@@ -90,9 +97,20 @@ impl Server {
         ]);
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = socket.local_addr().unwrap();
-        let listener = Listener { name: Arc::from("PLAINTEXT"), socket };
-        let task = AbortOnDropHandle::new(tokio::spawn(Pipeline::new(table, settings).accept(listener)));
-        Self { address, held, _task: task }
+
+        let machine = Machine { cores: 1, memory_limit: None, host_name: "localhost".into() };
+        let mut values = Values::resolve(&[&BROKER_TABLE], []).unwrap();
+        let broker = BrokerSettings::new(&mut values, &Role::Standalone, &machine).unwrap();
+        let config =
+            Config { id: None, listeners: broker.advertised(), zone: None, lease: PATIENCE, warm_up: Duration::ZERO };
+        let (store, random) = (Arc::new(Embedded::in_memory()), fastrand::Rng::with_seed(0));
+        let (cluster, membership) = Cluster::join(config, store, None, &Health::default(), random).await.unwrap();
+        let doors = Doors::load(&broker.listeners, &broker.security).unwrap();
+        let listener = Listener { door: doors.listeners[0].clone(), socket };
+        let security = Security::start(cluster, broker.security, doors).await.unwrap();
+
+        let task = AbortOnDropHandle::new(tokio::spawn(Pipeline::new(table, settings, security).accept(listener)));
+        Self { address, held, _task: task, _membership: membership }
     }
 
     async fn connect(&self) -> Client {

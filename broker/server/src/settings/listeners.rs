@@ -7,7 +7,6 @@ use super::{Machine, Role};
 const DEFAULT_NAME: &str = "PLAINTEXT";
 const DEFAULT_PORT: u16 = 9092;
 const BINDING_KEYS: [&str; 3] = ["listeners", "port", "host.name"];
-const SECURE_PROTOCOLS: [&str; 3] = ["SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
@@ -28,7 +27,6 @@ pub(super) fn for_clients(values: &Values, role: &Role, machine: &Machine) -> Re
         return Err(values.invalid("listeners", "it has none for clients. Add one such as PLAINTEXT://:9092"));
     }
     let listener = |(name, bind): (String, Address)| {
-        check_is_plaintext(values, &name)?;
         let advertised = match role {
             _ if !bind.is_wildcard() => bind.clone(),
             Role::Standalone => Address { host: "localhost".into(), port: bind.port },
@@ -114,24 +112,4 @@ fn named_addresses(values: &Values, key: &str, defaults: (&str, u16)) -> Result<
         }
     }
     Ok(addresses)
-}
-
-/// Kafka's stock map names every protocol, so only the entry of a listener in use counts.
-fn check_is_plaintext(values: &Values, name: &str) -> Result<(), Error> {
-    const MAP: &str = "listener.security.protocol.map";
-    let mut mapped = None;
-    for item in values.list(MAP) {
-        let (listener, protocol) =
-            item.split_once(':').ok_or_else(|| values.invalid(MAP, "expected a list of NAME:PROTOCOL"))?;
-        if listener.trim().eq_ignore_ascii_case(name) {
-            mapped = Some(protocol.trim());
-        }
-    }
-    let (key, protocol) = match mapped {
-        Some(protocol) if !protocol.eq_ignore_ascii_case("PLAINTEXT") => (MAP, protocol),
-        None if SECURE_PROTOCOLS.contains(&name) => ("listeners", name),
-        _ => return Ok(()),
-    };
-    let reason = format!("the listener {name} asks for {protocol:?}, and only PLAINTEXT is supported. Remove it");
-    Err(values.invalid(key, reason))
 }

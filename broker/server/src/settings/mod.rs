@@ -6,6 +6,7 @@
 mod describe;
 mod listeners;
 mod live;
+mod security;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -25,6 +26,8 @@ pub use listeners::Listener;
 pub use live::is_live;
 pub(crate) use live::{Config, Live, live_key};
 use live::{Layers, Overrides};
+pub use security::SecuritySettings;
+pub(crate) use security::{Login, SaslTerms, Terms};
 pub use topic::{TopicCompression, TopicDefaults, TopicSettings};
 
 const MIB: u64 = 1024 * 1024;
@@ -54,10 +57,12 @@ pub struct BrokerSettings {
     pub rack: Option<String>,
     /// The time to live of the broker's lease: whole seconds, and at least two.
     pub session_timeout: Duration,
+    pub warm_up: Duration,
     /// At least one.
     pub listeners: Vec<Listener>,
     /// A standalone server has none.
     pub peer_listener: Option<Listener>,
+    pub security: SecuritySettings,
     pub network: NetworkSettings,
     pub fetch: FetchSettings,
     pub admin: AdminSettings,
@@ -168,6 +173,7 @@ impl BrokerSettings {
                 Some(listeners::for_peers(values, &listeners, peer_listen.as_ref(), machine)?)
             }
         };
+        let security = SecuritySettings::new(values, &listeners, role)?;
         broker::check_topic_defaults(values)?;
         let at_start = Arc::new(values.clone());
         let layers = Arc::new(Layers { at_start, overrides: Overrides::default(), in_force: values.clone() });
@@ -176,8 +182,10 @@ impl BrokerSettings {
             id: broker_id(values)?,
             rack: values.text("broker.rack").map(str::to_owned),
             session_timeout: Duration::from_secs(values.number::<u64>("broker.session.timeout.ms").div_ceil(1000)),
+            warm_up: values.duration("broker.warmup.ms"),
             listeners,
             peer_listener,
+            security,
             network: NetworkSettings::new(values, queue_bytes as usize)?,
             fetch: FetchSettings {
                 max_bytes: values.number("fetch.max.bytes"),

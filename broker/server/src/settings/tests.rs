@@ -117,20 +117,62 @@ fn a_flag_overrides_an_id_that_the_file_gives_under_its_other_name() {
 }
 
 #[test]
+fn a_listener_has_its_own_keys_before_those_for_all() {
+    let environment =
+        Given::new("LISTENER_NAME_OUT_SIDE_SSL_KEYSTORE_LOCATION", "own", Source::Environment("X".into()));
+    let given = flags(&[
+        "listeners=SASL_PLAINTEXT://:1,SSL://:2,OUT-SIDE://:3",
+        "listener.security.protocol.map=out-side:sasl_ssl",
+        "ssl.keystore.location=shared",
+        "ssl.truststore.location=clients",
+        "ssl.client.auth=required",
+        "listener.name.out-side.connections.max.reauth.ms=1h",
+        "listener.name.out-side.scram-sha-512.sasl.jaas.config=ScramLoginModule required;",
+    ]);
+    let security = load(&Role::Standalone, [given, vec![environment]].concat()).unwrap().security;
+    let shown = security.listeners.iter().map(|terms| {
+        let login = match &terms.login {
+            Login::None => "none".into(),
+            Login::Certificate(_) => "certificate".into(),
+            Login::Sasl(sasl) => format!("{} for {:?}", sasl.mechanisms[0].name(), sasl.lifetime),
+        };
+        format!("{:?} {:?} {login}", terms.tls.as_ref().map(|tls| &tls.identity.key), terms.client_ca())
+    });
+    let expected = [
+        "None None SCRAM-SHA-256 for None",
+        r#"Some("shared") Some("clients") certificate"#,
+        r#"Some("own") None PLAIN for Some(3600s)"#,
+    ];
+    assert_eq!(shown.collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_with_the_next_step() {
     for (given, expected) in [
-        (&["listeners=SSL://:9093"][..], "only PLAINTEXT is supported"),
-        (&["listeners=A://:1", "listener.security.protocol.map=A:SASL_PLAINTEXT"], "only PLAINTEXT is supported"),
-        (&["ssl.keystore.password=hunter2"], "neither TLS nor logins"),
-        (&["listener.name.a.sasl.jaas.config=hunter2"], "neither TLS nor logins"),
-        (&["authorizer.class.name=x"], "no ACLs"),
+        (&["listeners=SSL://:9093"][..], "the listener SSL needs a certificate"),
+        (&["listeners=SSL://:1", "ssl.keystore.location=a", "ssl.client.auth=required"], "needs the CAs"),
+        (&["listeners=A://:1", "listener.security.protocol.map=A:TLS"], "NAME:PROTOCOL"),
+        (&["listeners=OUT://:1", "listener.security.protocol.map=OUTSIDE:SASL_SSL"], "it lacks the listener OUT"),
+        (&["listener.name.plaintext.ssl.client.auth=required"], "has no TLS"),
+        (&["listener.name.plaintext.sasl.enabled.mechanisms=PLAIN"], "has no SASL"),
+        (&["listeners=SSL://:1", "listener.name.ssl.ssl.truststore.location=a"], "asks for no certificate"),
+        (&["listener.name.other.ssl.client.auth=required"], "no listener has that name"),
+        (&["listeners=SASL_PLAINTEXT://:1"], "Set cluster.tls.ca, cluster.tls.cert and cluster.tls.key"),
+        (&["ssl.keystore.password=hunter2"], "PEM files with no password"),
+        (&["listener.name.a.ssl.keystore.key=hunter2"], "PEM files with no password"),
+        (&["ssl.keystore.type=JKS"], "expected PEM"),
+        (&["listener.name.a.plain.sasl.jaas.config=hunter2"], "users are not listed in settings"),
+        (&["sasl.enabled.mechanisms=PLAIN,GSSAPI"], "any of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512"),
+        (&["sasl.kerberos.service.name=kafka"], "no Kerberos"),
+        (&["authorizer.class.name=x"], "StandardAuthorizer"),
+        (&["super.users=User:a,User:b"], "User:NAME;User:NAME"),
         (&["log.cleanup.policy=compact,tidy"], "any of compact, delete"),
         (&["group.consumer.session.timeout.ms=10s"], "group.consumer.min.session.timeout.ms is above"),
         (&["log.retention.hour=1"], "Did you mean log.retention.hours?"),
         (&["retention.ms=1"], "Did you mean log.retention.ms?"),
         (&["num.partitions=10001"], "10000"),
         (&["offsets.topic.num.partitions=10001"], "10000"),
-        (&["security.inter.broker.protocol=SSL"], "expected PLAINTEXT"),
+        (&["security.inter.broker.protocol=SSL"], "secure their peers by cluster.tls.ca"),
         (&["listeners="], "none for clients"),
         (&["listeners=:1,:2"], "two addresses named PLAINTEXT"),
         (&["advertised.listeners=OTHER://a:1"], "no listener is named OTHER"),

@@ -7,6 +7,7 @@ use crate::episode::{Episode, Step};
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -61,9 +62,13 @@ pub(super) fn play_topic(e: &Episode) -> Step {
         json!({"ResourceType": e.usually(TOPIC, &[TOPIC, TOPIC, 0, 3]), "ResourceName": name})
     };
     for _ in 0..30 {
-        match e.within(0..=6) {
+        match e.within(0..=7) {
             0..=2 => alter(e, &resource, &TOPIC_SETTINGS),
             3..=5 => describe(e, &resource, e.flip().then(|| keys(e, &TOPIC_SETTINGS))),
+            6 => {
+                let group = json!({"ResourceType": GROUP, "ResourceName": e.name("group")});
+                describe(e, &|| group.clone(), Some(vec!["consumer.session.timeout.ms"]))
+            }
             _ => {
                 let types = e.usually(e.distinct(2, || e.pick(&[TOPIC, BROKER])), &[vec![], vec![0], vec![TOPIC, 3]]);
                 e.ask("ListConfigResources", json!({"ResourceTypes": types})).map(drop)

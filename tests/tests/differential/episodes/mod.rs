@@ -2,6 +2,7 @@
 //!
 //! A choice may depend on the dice and on what Kafka answered, but never on an id or a time, so that a seed replays.
 
+mod acls;
 mod batch;
 mod classic_group;
 mod cluster;
@@ -9,11 +10,13 @@ mod configs;
 mod consumer_group;
 mod fetch;
 mod group;
+mod quotas;
 mod records;
 mod sessions;
 mod topic;
 mod topics;
 mod transactions;
+mod users;
 
 use crate::episode::{Episode, Step};
 
@@ -24,12 +27,14 @@ pub(crate) struct Kind {
     pub(crate) play: Play,
     /// It changes what other episodes would see.
     pub(crate) alone: bool,
+    /// Its requests come from a user with random rights.
+    pub(crate) restricted: bool,
 }
 
 /// An episode that runs alone holds up the rest, so it is rare.
 const ALONE_ONE_IN: u64 = 101;
 
-const KINDS: [(&str, Play); 11] = [
+const KINDS: [(&str, Play); 14] = [
     ("cluster", cluster::play),
     ("topics", topics::play),
     ("topic configs", configs::play_topic),
@@ -41,12 +46,16 @@ const KINDS: [(&str, Play); 11] = [
     ("consumer group", consumer_group::play),
     ("records", records::play),
     ("transactions", transactions::play),
+    ("ACLs", acls::play),
+    ("users", users::play),
+    ("quotas", quotas::play),
 ];
 
 pub(crate) fn kind(episode: u64) -> Kind {
+    let restricted = episode / KINDS.len() as u64 % 2 == 1;
     if episode.is_multiple_of(ALONE_ONE_IN) {
-        return Kind { name: "broker configs", play: configs::play_broker, alone: true };
+        return Kind { name: "broker configs", play: configs::play_broker, alone: true, restricted };
     }
     let (name, play) = KINDS[episode as usize % KINDS.len()];
-    Kind { name, play, alone: false }
+    Kind { name, play, alone: false, restricted }
 }

@@ -66,6 +66,7 @@ impl Reader {
         Ok(match shape {
             Shape::Bool => json!(self.rest.try_get_u8()? != 0),
             &Shape::Integer { bytes } => json!(self.integer(bytes)?),
+            Shape::Float => json!(self.rest.try_get_f64()?),
             Shape::Uuid => json!(format!("{:032x}", self.rest.try_get_u128()?)),
             Shape::Struct(fields) => self.fields(fields)?,
             Shape::String | Shape::Bytes | Shape::Records | Shape::Array(_) => match self.length(shape)? {

@@ -35,6 +35,7 @@ pub(super) struct Field {
 pub(super) enum Shape {
     Bool,
     Integer { bytes: usize },
+    Float,
     Uuid,
     String,
     Bytes,
@@ -87,6 +88,7 @@ impl Field {
             (_, Some("null")) | (Shape::Records, _) => Value::Null,
             (Shape::Bool, stated) => json!(stated == Some("true")),
             (Shape::Integer { .. }, stated) => json!(stated.map_or(0, integer)),
+            (Shape::Float, _) => json!(0.0),
             (Shape::Uuid, _) => json!(NO_UUID),
             (Shape::String | Shape::Bytes, stated) => json!(stated.unwrap_or_default()),
             (Shape::Array(_), _) => json!([]),
@@ -127,6 +129,7 @@ fn shape(name: &str, field: &Value, message: &Value) -> Shape {
         "int16" => Shape::Integer { bytes: 2 },
         "int32" => Shape::Integer { bytes: 4 },
         "int64" => Shape::Integer { bytes: 8 },
+        "float64" => Shape::Float,
         "uuid" => Shape::Uuid,
         "string" => Shape::String,
         "bytes" => Shape::Bytes,

@@ -68,6 +68,7 @@ impl Writer {
         match (shape, value) {
             (Shape::Bool, &Value::Bool(value)) => self.frame.put_u8(value.into()),
             (&Shape::Integer { bytes }, Value::Number(number)) => self.frame.put_int(number.as_i64().unwrap(), bytes),
+            (Shape::Float, Value::Number(number)) => self.frame.put_f64(number.as_f64().unwrap()),
             (Shape::Uuid, Value::String(digits)) => self.frame.put_u128(u128::from_str_radix(digits, 16).unwrap()),
             (Shape::String | Shape::Bytes, Value::String(text)) => self.bytes(shape, text.as_bytes()),
             (Shape::Records, batch) => self.bytes(shape, &batches::write(batch)),

@@ -23,6 +23,33 @@ fn a_pattern_follows_the_topics_that_it_matches() {
 }
 
 #[test]
+fn a_pattern_matches_only_what_its_own_member_may_see() {
+    Script::new().given("topic u has 2 \n topic u is hidden from ann").play(
+        "a joins topics= pattern=u user=ann
+         < epoch 1 []
+         b joins topics= pattern=u user=bob
+         < epoch 2 [u:0,1]
+         # Another's heartbeat lends it no rights, not even where it has yet to be heard from.
+         the coordinator moves
+         b acknowledges
+         < epoch 2
+         describe
+         < Reconciling in epoch 2: a@1[] b@2[u:0,1]
+         # The group as a whole has the same topics as before.
+         topic u is shown to ann
+         topic u is hidden from bob
+         b heartbeats
+         < epoch 2 []
+         b acknowledges
+         < epoch 3
+         a heartbeats
+         < epoch 3 [u:0,1]
+         a heartbeats user=bob
+         < epoch 3 []",
+    );
+}
+
+#[test]
 fn a_pattern_matches_whole_names_as_re2_reads_it() {
     for (pattern, matched, unmatched) in [
         ("a|b", "b", "ab"),

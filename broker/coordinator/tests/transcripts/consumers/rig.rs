@@ -1,6 +1,6 @@
 //! A coordinator with its clock, its topics and its log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +18,8 @@ pub(super) struct Rig {
     /// The name of every topic that there has been.
     pub(super) names: BTreeMap<Uuid, String>,
     pub(super) log: Vec<Record>,
+    /// Users, each with a topic that it may not see.
+    hidden: BTreeSet<(String, String)>,
     config: Config,
     durable: WriteId,
 }
@@ -29,6 +31,7 @@ pub(super) fn bare_heartbeat(member: &str, instance: Option<&str>, epoch: Epoch)
         sender: Identity { member: member.into(), instance: instance.map(Into::into) },
         epoch,
         client: Client { id: member.into(), host: "/h".into() },
+        viewer: None,
         rack: None,
         rebalance_timeout_ms: None,
         topics: None,
@@ -49,6 +52,7 @@ impl Rig {
             existing: BTreeMap::new(),
             names: BTreeMap::new(),
             log: Vec::new(),
+            hidden: BTreeSet::new(),
             config,
             durable: WriteId::default(),
         }
@@ -63,6 +67,17 @@ impl Rig {
             self.existing.insert(name.into(), Topic { id, partitions });
         }
         self.topics = self.topics.followed_by(self.existing.clone());
+    }
+
+    pub(super) fn set_hidden(&mut self, user: &str, topic: &str, is_hidden: bool) {
+        let pair = (user.into(), topic.into());
+        _ = if is_hidden { self.hidden.insert(pair) } else { self.hidden.remove(&pair) };
+        self.tell_rights();
+    }
+
+    fn tell_rights(&mut self) {
+        let hidden = self.hidden.clone();
+        self.topics = self.topics.seen_by(move |viewer, name| !hidden.contains(&(viewer.user.clone(), name.into())));
     }
 
     pub(super) fn pass(&mut self, time: Duration) {
@@ -107,6 +122,7 @@ impl Rig {
         self.durable = WriteId::default();
         // Another broker counts its versions afresh.
         self.topics = Arc::<Topics>::default().followed_by(self.existing.clone());
+        self.tell_rights();
     }
 
     pub(super) fn describe(&self) -> Option<ConsumerDescription> {

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use daybook_coordinator::{
     Client, CommitRequest, Committed, Committer, Config, ConsumerHeartbeat, Epoch, FetchRequest, Generation, Identity,
-    JoinRequest, PartitionCommit, Partitions, Producer, ProducerId, Protocol, Reply,
+    JoinRequest, PartitionCommit, Partitions, Producer, ProducerId, Protocol, Reply, Viewer,
 };
 
 use super::rig::{Rig, bare_heartbeat};
@@ -84,6 +84,8 @@ impl Script {
             [time, "pass" | "passes"] => self.rig.pass(Duration::from_secs(time[..time.len() - 1].parse().unwrap())),
             ["topic", name, "has", partitions] => self.rig.set_topic(name, partitions.parse().unwrap()),
             ["topic", name, "is", "deleted"] => self.rig.set_topic(name, 0),
+            ["topic", name, "is", "hidden", "from", user] => self.rig.set_hidden(user, name, true),
+            ["topic", name, "is", "shown", "to", user] => self.rig.set_hidden(user, name, false),
             ["the", "coordinator", "moves"] => self.rig.reload(),
             [name, "forgets"] => _ = self.clients.remove(name),
             ["log"] => given = Some(self.log()),
@@ -109,6 +111,8 @@ impl Script {
         player.options.extend(options.clone());
         let epoch = epoch.map_or(player.epoch, |epoch| Epoch(epoch.parse().unwrap()));
         let mut heartbeat = bare_heartbeat(name, player.options.get("instance").map(String::as_str), epoch);
+        let viewer = |user: &String| Viewer { user: user.clone(), address: [192, 0, 2, 1].into() };
+        heartbeat.viewer = player.options.get("user").map(viewer);
         match verb {
             "heartbeats" => {}
             "acknowledges" => {

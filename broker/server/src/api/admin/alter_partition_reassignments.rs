@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, Topic, TopicError};
 use daybook_wire::ResponseError;
-use daybook_wire::messages::alter_partition_reassignments_request::ReassignablePartition;
+use daybook_wire::messages::alter_partition_reassignments_request::{ReassignablePartition, ReassignableTopic};
 use daybook_wire::messages::alter_partition_reassignments_response::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
@@ -24,9 +25,16 @@ type Outcomes = Vec<Result<(), Refusal>>;
 
 pub(super) async fn handle(
     (cluster, creator): (Cluster, Creator),
-    _: Context,
+    context: Context,
     request: AlterPartitionReassignmentsRequest,
 ) -> AlterPartitionReassignmentsResponse {
+    if let Err(denied) = context.access.require(Operation::Alter, Resource::CLUSTER).await {
+        let refusal = Err(Refusal::from(denied));
+        let (code, message) = status(&refusal);
+        let responses = request.topics.into_iter().map(|wanted| answer(wanted, std::iter::repeat(refusal.clone())));
+        let response = AlterPartitionReassignmentsResponse::default().with_responses(responses.collect());
+        return response.with_error_code(code).with_error_message(message);
+    }
     let may_change_copies = request.allow_replication_factor_change;
     let response =
         AlterPartitionReassignmentsResponse::default().with_allow_replication_factor_change(may_change_copies);
@@ -55,16 +63,20 @@ pub(super) async fn handle(
 
     let responses = request.topics.into_iter().map(|wanted| {
         let outcomes = outcomes.get_mut(&wanted.name).expect("every topic has been tried");
-        let partitions = wanted.partitions.iter().zip(outcomes).map(|(partition, outcome)| {
-            let (code, message) = status(&outcome);
-            ReassignablePartitionResponse::default()
-                .with_partition_index(partition.partition_index)
-                .with_error_code(code)
-                .with_error_message(message)
-        });
-        ReassignableTopicResponse::default().with_partitions(partitions.collect()).with_name(wanted.name)
+        answer(wanted, outcomes)
     });
     response.with_responses(responses.collect())
+}
+
+fn answer(wanted: ReassignableTopic, outcomes: impl Iterator<Item = Result<(), Refusal>>) -> ReassignableTopicResponse {
+    let partitions = wanted.partitions.iter().zip(outcomes).map(|(partition, outcome)| {
+        let (code, message) = status(&outcome);
+        ReassignablePartitionResponse::default()
+            .with_partition_index(partition.partition_index)
+            .with_error_code(code)
+            .with_error_message(message)
+    });
+    ReassignableTopicResponse::default().with_partitions(partitions.collect()).with_name(wanted.name)
 }
 
 struct Reassigner<'a> {

@@ -1,10 +1,15 @@
 //! The brokers as a client of one listener sees them.
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Advertised, Broker, BrokerId, View};
 
-/// Kafka's bit for each operation that applies to a cluster or to a topic. With no access control, all are allowed.
-pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
-pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
+use crate::security::Access;
+
+/// Kafka's bit for each operation that is allowed on the cluster. Only one who may describe it is told.
+pub(super) async fn cluster_operations(access: &Access) -> i32 {
+    let may_know = access.permits(Operation::Describe, Resource::CLUSTER).await;
+    if may_know { access.operations(Resource::CLUSTER) } else { 0 }
+}
 
 pub(super) struct Reachable<'a> {
     /// In order of id.

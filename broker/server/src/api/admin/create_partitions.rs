@@ -3,23 +3,35 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, Topic, TopicError};
 use daybook_wire::messages::create_partitions_request::CreatePartitionsTopic;
 use daybook_wire::messages::create_partitions_response::CreatePartitionsTopicResult;
 use daybook_wire::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 
 use super::assignment::{self, Registered};
-use super::each::{await_leaders, concurrently, distinct};
+use super::each::{Item, admitted, await_leaders, concurrently, distinct};
 use super::refusal::status;
 use super::{Refusal, rules};
 use crate::api::Context;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=3;
 
-pub(super) async fn handle(cluster: Cluster, _: Context, request: CreatePartitionsRequest) -> CreatePartitionsResponse {
-    let (cluster, ready) = (&cluster, &prepare(&cluster, &request.topics).await);
-    let results = concurrently(distinct(request.topics, |topic| topic.name.clone()), |(wanted, once)| async move {
-        let result = match once.and(ready.clone()) {
+pub(super) async fn handle(
+    cluster: Cluster,
+    context: Context,
+    request: CreatePartitionsRequest,
+) -> CreatePartitionsResponse {
+    let mut wanted = distinct(request.topics, |topic| topic.name.clone());
+    for (topic, checked) in &mut wanted {
+        if checked.is_ok() {
+            let required = context.access.require(Operation::Alter, Resource::topic(&topic.name));
+            *checked = required.await.map_err(Refusal::from);
+        }
+    }
+    let (cluster, ready) = (&cluster, &prepare(&cluster, &wanted).await);
+    let results = concurrently(wanted, |(wanted, checked)| async move {
+        let result = match checked.and(ready.clone()) {
             Ok(()) => grow(cluster, &wanted, request.validate_only).await,
             Err(refusal) => Err(refusal),
         };
@@ -37,13 +49,13 @@ pub(super) async fn handle(cluster: Cluster, _: Context, request: CreatePartitio
 }
 
 /// What holds for the whole request.
-async fn prepare(cluster: &Cluster, topics: &[CreatePartitionsTopic]) -> Result<(), Refusal> {
+async fn prepare(cluster: &Cluster, topics: &[Item<CreatePartitionsTopic>]) -> Result<(), Refusal> {
     cluster.catch_up().await?;
     let view = cluster.view();
     let added = |wanted: &CreatePartitionsTopic| {
         Some(i64::from(wanted.count) - i64::from(view.topic(&wanted.name)?.partitions)).filter(|&added| added > 0)
     };
-    rules::check_partition_limit(topics.iter().filter_map(added).sum())
+    rules::check_partition_limit(admitted(topics).filter_map(added).sum())
 }
 
 /// Gives the topic if it was changed.

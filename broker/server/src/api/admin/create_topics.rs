@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Assignment, Cluster, NewTopic, Topic};
 use daybook_settings::topic::plain_value;
 use daybook_wire::messages::create_topics_request::CreatableTopic;
@@ -14,10 +15,11 @@ use uuid::Uuid;
 
 use super::assignment::{self, Registered};
 use super::creator::Wanted;
-use super::each::{await_leaders, concurrently, distinct};
+use super::each::{Item, admitted, await_leaders, concurrently, distinct};
 use super::refusal::status;
 use super::{Creator, Refusal, rules};
 use crate::api::Context;
+use crate::security::Access;
 use crate::settings::TopicDefaults;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 2..=7;
@@ -27,13 +29,20 @@ type Accepted = (NewTopic, Option<Arc<Topic>>);
 
 pub(super) async fn handle(
     (cluster, creator): (Cluster, Creator),
-    _: Context,
+    context: Context,
     request: CreateTopicsRequest,
 ) -> CreateTopicsResponse {
-    let (cluster, creator, bookies) = (&cluster, &creator, &prepare(&cluster, &creator, &request.topics).await);
+    let (access, mut wanted) = (&context.access, distinct(request.topics, |topic| topic.name.clone()));
+    for (topic, checked) in &mut wanted {
+        if checked.is_ok() {
+            let required = access.require_unless(Operation::Create, Operation::Create, Resource::topic(&topic.name));
+            *checked = required.await.map_err(Refusal::from);
+        }
+    }
+    let (cluster, creator, bookies) = (&cluster, &creator, &prepare(&cluster, &creator, &wanted).await);
     let brokers = &Registered::of(&cluster.view());
-    let results = concurrently(distinct(request.topics, |topic| topic.name.clone()), |(topic, once)| async move {
-        let result = match once.and(bookies.clone()).and_then(|bookies| plan(&topic, creator, brokers, bookies)) {
+    let results = concurrently(wanted, |(topic, checked)| async move {
+        let result = match checked.and(bookies.clone()).and_then(|bookies| plan(&topic, creator, brokers, bookies)) {
             Ok(new) if request.validate_only => Ok((new, None)),
             Ok(new) => cluster.create_topic(new.clone()).await.map(|topic| (new, Some(topic))).map_err(Refusal::from),
             Err(refusal) => Err(refusal),
@@ -45,17 +54,17 @@ pub(super) async fn handle(
     let created = results.iter().filter_map(|(_, result)| result.as_ref().ok()?.1.clone()).collect();
     await_leaders(cluster, created, request.timeout_ms).await;
     let defaults = creator.topic_defaults();
-    let topics = results.into_iter().map(|(name, result)| answer(name, result, &defaults));
+    let topics = results.into_iter().map(|(name, result)| answer(name, result, &defaults, access));
     CreateTopicsResponse::default().with_topics(topics.collect())
 }
 
 /// What holds for the whole request. Gives the number of registered bookies.
-async fn prepare(cluster: &Cluster, creator: &Creator, topics: &[CreatableTopic]) -> Result<usize, Refusal> {
+async fn prepare(cluster: &Cluster, creator: &Creator, topics: &[Item<CreatableTopic>]) -> Result<usize, Refusal> {
     let partitions = |topic: &CreatableTopic| match topic.assignments.len() {
         0 => given(topic.num_partitions).unwrap_or(creator.default_partitions()),
         assigned => assigned as i32,
     };
-    rules::check_partition_limit(topics.iter().map(|topic| i64::from(partitions(topic).max(0))).sum())?;
+    rules::check_partition_limit(admitted(topics).map(|topic| i64::from(partitions(topic).max(0))).sum())?;
     cluster.catch_up().await?;
     Ok(cluster.registered_bookies().await?)
 }
@@ -109,10 +118,20 @@ fn assignment(topic: &CreatableTopic, brokers: &Registered) -> Result<Assignment
     assignment::check_size(&assignment).map(|()| assignment)
 }
 
-fn answer(name: TopicName, result: Result<Accepted, Refusal>, defaults: &TopicDefaults) -> CreatableTopicResult {
+fn answer(
+    name: TopicName,
+    result: Result<Accepted, Refusal>,
+    defaults: &TopicDefaults,
+    access: &Access,
+) -> CreatableTopicResult {
     let (code, message) = status(&result);
     let answer = CreatableTopicResult::default().with_name(name).with_error_code(code).with_error_message(message);
     let Ok((new, created)) = result else { return answer };
+    // As in Kafka, a topic that was only validated is given an id that nothing has.
+    let answer = answer.with_topic_id(created.map_or_else(Uuid::new_v4, |topic| topic.id.0));
+    if !access.sees(Operation::DescribeConfigs, Resource::topic(&new.name)) {
+        return answer.with_topic_config_error_code(ResponseError::TopicAuthorizationFailed.code());
+    }
     let configs = defaults.describe(&new.config).into_iter().map(|setting| {
         CreatableTopicConfigs::default()
             .with_name(StrBytes::from_static_str(setting.name))
@@ -121,8 +140,6 @@ fn answer(name: TopicName, result: Result<Accepted, Refusal>, defaults: &TopicDe
             .with_config_source(setting.source as i8)
     });
     answer
-        // As in Kafka, a topic that was only validated is given an id that nothing has.
-        .with_topic_id(created.map_or_else(Uuid::new_v4, |topic| topic.id.0))
         .with_num_partitions(new.partitions)
         .with_replication_factor(new.replication_factor)
         .with_configs(Some(configs.collect()))

@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, Topic, TopicError, TopicId, View};
 use daybook_wire::messages::delete_topics_request::DeleteTopicState;
 use daybook_wire::messages::delete_topics_response::DeletableTopicResult;
 use daybook_wire::messages::{DeleteTopicsRequest, DeleteTopicsResponse, TopicName};
 use daybook_wire::{ResponseError, StrBytes};
 
-use super::each::{concurrently, distinct};
+use super::each::{Item, concurrently, distinct};
 use super::refusal::status;
 use super::{Refusal, rules};
 use crate::api::Context;
+use crate::security::Access;
 use crate::settings::AdminSettings;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 1..=6;
@@ -26,15 +28,20 @@ pub(super) async fn handle(
     let by_name = request.topic_names.into_iter().map(|name| DeleteTopicState::default().with_name(Some(name)));
     let mut wanted = distinct(by_name.chain(request.topics).collect(), |topic| (topic.name.clone(), topic.topic_id));
     let (cluster, ready) = (&cluster, &prepare(&cluster, settings, context.version).await);
+    for (topic, checked) in &mut wanted {
+        if ready.is_ok() && checked.is_ok() {
+            *checked = admit(cluster, &context.access, topic).await;
+        }
+    }
     refuse_aliases(&cluster.view(), &mut wanted);
-    let responses = concurrently(wanted, |(wanted, once)| async move {
-        let result = match ready.clone().and(once) {
+    let responses = concurrently(wanted, |(wanted, checked)| async move {
+        let result = match ready.clone().and(checked) {
             Ok(()) => delete(cluster, &wanted).await,
             Err(refusal) => Err(refusal),
         };
         let (code, message) = status(&result);
         let (name, id) = match result {
-            Ok(topic) => (Some(TopicName(StrBytes::from(topic.name.to_string()))), topic.id.0),
+            Ok(topic) => (Some(name_of(&topic)), topic.id.0),
             Err(_) => (wanted.name, wanted.topic_id),
         };
         DeletableTopicResult::default()
@@ -46,8 +53,23 @@ pub(super) async fn handle(
     DeleteTopicsResponse::default().with_responses(responses.await)
 }
 
+/// Refuses a topic that the user may not delete. Only one who may describe it learns its name, or that there is none.
+async fn admit(cluster: &Cluster, access: &Access, wanted: &mut DeleteTopicState) -> Result<(), Refusal> {
+    // The right to delete on the cluster will do for every topic.
+    let on_cluster = Operation::Delete;
+    if let Some(name) = wanted.name.as_ref().filter(|_| wanted.topic_id.is_nil()) {
+        access.require_unless(on_cluster, Operation::Describe, Resource::topic(name)).await?;
+    }
+    let topic = find(cluster, wanted)?;
+    let required = access.require_unless(on_cluster, Operation::Delete, Resource::topic(&topic.name)).await;
+    if required.is_err() && access.sees(Operation::Describe, Resource::topic(&topic.name)) {
+        wanted.name = Some(name_of(&topic));
+    }
+    Ok(required?)
+}
+
 /// A topic that is given both by name and by id gets one refusal, which has both.
-fn refuse_aliases(view: &View, wanted: &mut Vec<(DeleteTopicState, Result<(), Refusal>)>) {
+fn refuse_aliases(view: &View, wanted: &mut Vec<Item<DeleteTopicState>>) {
     let ids: HashSet<_> =
         wanted.iter().filter(|(topic, _)| topic.name.is_none()).map(|(topic, _)| topic.topic_id).collect();
     let mut aliased = HashSet::new();
@@ -69,20 +91,33 @@ async fn prepare(cluster: &Cluster, settings: AdminSettings, version: i16) -> Re
     Ok(cluster.catch_up().await?)
 }
 
-async fn delete(cluster: &Cluster, wanted: &DeleteTopicState) -> Result<Arc<Topic>, Refusal> {
-    let (topic, unknown) = match (&wanted.name, wanted.topic_id.is_nil()) {
-        (Some(name), true) => (cluster.view().topic(name).cloned(), Refusal::from(TopicError::Unknown)),
-        (None, false) => (
-            cluster.view().topic_by_id(TopicId(wanted.topic_id)).cloned(),
-            Refusal::new(ResponseError::UnknownTopicId, "no topic has this id"),
-        ),
+fn find(cluster: &Cluster, wanted: &DeleteTopicState) -> Result<Arc<Topic>, Refusal> {
+    let view = cluster.view();
+    let topic = match (&wanted.name, wanted.topic_id.is_nil()) {
+        (Some(name), true) => view.topic(name),
+        (None, false) => view.topic_by_id(TopicId(wanted.topic_id)),
         _ => return Err(Refusal::invalid_request("give either a topic's name or its id")),
     };
-    let Some(topic) = topic else { return Err(unknown) };
+    topic.cloned().ok_or_else(|| unknown(wanted))
+}
+
+fn unknown(wanted: &DeleteTopicState) -> Refusal {
+    match wanted.name {
+        Some(_) => TopicError::Unknown.into(),
+        None => Refusal::new(ResponseError::UnknownTopicId, "no topic has this id"),
+    }
+}
+
+fn name_of(topic: &Topic) -> TopicName {
+    TopicName(StrBytes::from(topic.name.to_string()))
+}
+
+async fn delete(cluster: &Cluster, wanted: &DeleteTopicState) -> Result<Arc<Topic>, Refusal> {
+    let topic = find(cluster, wanted)?;
     rules::check_not_internal(&topic.name)?;
     match cluster.delete_topic(&topic.name, topic.id).await {
         Ok(()) => Ok(topic),
-        Err(TopicError::Unknown) => Err(unknown),
+        Err(TopicError::Unknown) => Err(unknown(wanted)),
         Err(error) => Err(error.into()),
     }
 }

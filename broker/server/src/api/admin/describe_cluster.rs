@@ -7,7 +7,7 @@ use daybook_wire::messages::describe_cluster_response::DescribeClusterBroker;
 use daybook_wire::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use daybook_wire::{ResponseError, StrBytes};
 
-use super::brokers::{CLUSTER_OPERATIONS, Reachable};
+use super::brokers::{Reachable, cluster_operations};
 use crate::api::Context;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=2;
@@ -30,7 +30,7 @@ pub(super) async fn handle(
         return response.with_error_code(error.code()).with_error_message(Some(message));
     }
     if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
+        response.cluster_authorized_operations = cluster_operations(&context.access).await;
     }
 
     cluster.refresh().await;

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::Operation;
 use daybook_cluster::{Cluster, Scope, TopicError};
 use daybook_wire::messages::describe_configs_request::DescribeConfigsResource;
 use daybook_wire::messages::describe_configs_response::{
@@ -21,16 +22,25 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 1..=4;
 
 pub(super) async fn handle(
     (cluster, live): (Cluster, Live),
-    _: Context,
+    context: Context,
     request: DescribeConfigsRequest,
 ) -> DescribeConfigsResponse {
     let fresh = cluster.refresh().await;
     let settings = live.current();
-    let resources = distinct(request.resources, |resource| (resource.resource_type, resource.resource_name.clone()));
+    let mut resources =
+        distinct(request.resources, |resource| (resource.resource_type, resource.resource_name.clone()));
     // As in Kafka, one unknown type fails the whole request.
     let known = resources.iter().try_for_each(|(resource, _)| resources::check_type(resource.resource_type));
-    let results = resources.into_iter().map(|(resource, _)| {
-        let result = known.clone().and_then(|()| describe(&cluster, &settings, &resource, fresh));
+    for (DescribeConfigsResource { resource_type, resource_name, .. }, checked) in &mut resources {
+        *checked = match known.clone() {
+            Ok(()) => {
+                resources::require(&context.access, Operation::DescribeConfigs, *resource_type, resource_name).await
+            }
+            unknown => unknown,
+        };
+    }
+    let results = resources.into_iter().map(|(resource, checked)| {
+        let result = checked.and_then(|()| describe(&cluster, &settings, &resource, fresh));
         let (code, message) = status(&result);
         let keys = resource.configuration_keys.unwrap_or_default();
         let asked_for = |setting: &Description| keys.is_empty() || keys.iter().any(|key| &**key == setting.name);

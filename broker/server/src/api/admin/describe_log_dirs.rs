@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_wire::StrBytes;
 use daybook_wire::messages::describe_log_dirs_response::{
     DescribeLogDirsPartition, DescribeLogDirsResult, DescribeLogDirsTopic,
@@ -21,9 +22,12 @@ const UNKNOWN_BYTES: i64 = -1;
 
 pub(super) async fn handle(
     partitions: Partitions,
-    _: Context,
+    context: Context,
     request: DescribeLogDirsRequest,
 ) -> DescribeLogDirsResponse {
+    if let Err(denied) = context.access.require(Operation::Describe, Resource::CLUSTER).await {
+        return DescribeLogDirsResponse::default().with_error_code(denied.code());
+    }
     let wanted: Option<HashSet<(&str, i32)>> = request.topics.as_ref().map(|topics| {
         topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (&**topic.topic, index))).collect()
     });

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{INTERNAL_TOPICS, PartitionId, Topic};
 use daybook_ledger::Client;
 use daybook_wire::ResponseError;
@@ -11,7 +12,7 @@ use daybook_wire::messages::describe_topic_partitions_response::{
 };
 use daybook_wire::messages::{BrokerId, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, TopicName};
 
-use super::brokers::{Reachable, TOPIC_OPERATIONS};
+use super::brokers::Reachable;
 use super::replicas::Layout;
 use super::rules;
 use crate::api::Context;
@@ -33,12 +34,19 @@ pub(super) async fn handle(
 ) -> DescribeTopicPartitionsResponse {
     let (first_topic, first_index) =
         request.cursor.as_ref().map_or(("", 0), |it| (&**it.topic_name, it.partition_index));
-    let named: BTreeSet<&str> = request.topics.iter().map(|topic| &**topic.name).collect();
+    let mut named: BTreeSet<&str> = request.topics.iter().map(|topic| &**topic.name).collect();
     if first_index < 0 || (request.cursor.is_some() && !named.is_empty() && !named.contains(first_topic)) {
         let refused = request.topics.iter().map(|topic| failed(&topic.name, ResponseError::InvalidRequest));
         return DescribeTopicPartitionsResponse::default().with_topics(refused.collect());
     }
-    let cluster = parts.partitions.cluster();
+    let (cluster, access, wants_all) = (parts.partitions.cluster(), &context.access, named.is_empty());
+    let mut response = DescribeTopicPartitionsResponse::default();
+    for name in named.split_off(first_topic) {
+        match access.require(Operation::Describe, Resource::topic(name)).await {
+            Ok(()) => drop(named.insert(name)),
+            Err(denied) => response.topics.push(failed(name, denied.into())),
+        }
+    }
     let unknown = if cluster.refresh().await {
         ResponseError::UnknownTopicOrPartition
     } else {
@@ -49,18 +57,19 @@ pub(super) async fn handle(
     let (me, view) = (cluster.me(), cluster.view());
     let reachable = Reachable::through(&context.listener, &me, &view);
     let layout = Layout { view: &view, reachable: &reachable, here: &parts.partitions, writable_bookies };
-    let every_topic = view.topics().map(|topic| &*topic.name).take_while(|_| named.is_empty());
+    let every_topic = view.topics().map(|topic| &*topic.name).take_while(|_| wants_all);
+    let every_topic = every_topic.filter(|name| access.sees(Operation::Describe, Resource::topic(name)));
     let mut room = usize::try_from(request.response_partition_limit).unwrap_or(0).clamp(1, parts.max_page_partitions);
-    let mut response = DescribeTopicPartitionsResponse::default();
     for name in every_topic.chain(named.iter().copied()).skip_while(|&name| name < first_topic) {
         let cursor = |index| Cursor::default().with_topic_name(topic_name(name)).with_partition_index(index);
         if room == 0 {
             return response.with_next_cursor(Some(cursor(0)));
         }
+        let operations = access.operations(Resource::topic(name));
         let Some(topic) = view.topic(name) else {
             let error = rules::check_name(name).map_or_else(|refusal| refusal.error, |()| unknown);
             let described = failed(name, error).with_is_internal(INTERNAL_TOPICS.contains(&name));
-            response.topics.push(described.with_topic_authorized_operations(TOPIC_OPERATIONS));
+            response.topics.push(described.with_topic_authorized_operations(operations));
             continue;
         };
         let mut rest = topic.partition_ids().skip(if name == first_topic { first_index as usize } else { 0 });
@@ -72,7 +81,7 @@ pub(super) async fn handle(
                 .with_topic_id(topic.id.0)
                 .with_is_internal(topic.is_internal())
                 .with_partitions(partitions)
-                .with_topic_authorized_operations(TOPIC_OPERATIONS),
+                .with_topic_authorized_operations(operations),
         );
         if let Some(next) = rest.next() {
             return response.with_next_cursor(Some(cursor(next.index)));

@@ -15,8 +15,11 @@ const ITEMS_IN_FLIGHT: usize = 16;
 /// Whatever timeout a client gives.
 const MAX_LEADER_WAIT: Duration = Duration::from_secs(30);
 
+/// An item of a request, and whether it has passed the checks so far.
+pub(super) type Item<T> = (T, Result<(), Refusal>);
+
 /// The first item with each key, in their order, and a refusal for those whose key comes again.
-pub(super) fn distinct<T, K: Eq + Hash>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<(T, Result<(), Refusal>)> {
+pub(super) fn distinct<T, K: Eq + Hash>(items: Vec<T>, key: impl Fn(&T) -> K) -> Vec<Item<T>> {
     let (mut places, mut firsts) = (HashMap::new(), Vec::new());
     for item in items {
         let place = *places.entry(key(&item)).or_insert(firsts.len());
@@ -26,6 +29,11 @@ pub(super) fn distinct<T, K: Eq + Hash>(items: Vec<T>, key: impl Fn(&T) -> K) ->
         }
     }
     firsts
+}
+
+/// Those that have not been refused.
+pub(super) fn admitted<T>(items: &[Item<T>]) -> impl Iterator<Item = &T> {
+    items.iter().filter(|(_, checked)| checked.is_ok()).map(|(item, _)| item)
 }
 
 /// Runs `work` on a few items at a time, and gives the results in their order.

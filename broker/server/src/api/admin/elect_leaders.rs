@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, PartitionId, View};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::elect_leaders_response::{PartitionResult, ReplicaElectionResult};
@@ -24,8 +25,9 @@ type Wanted = Vec<(TopicName, Vec<i32>)>;
 
 pub(super) async fn handle(cluster: Cluster, context: Context, request: ElectLeadersRequest) -> ElectLeadersResponse {
     let (kind, every_partition) = (request.election_type, request.topic_partitions.is_none());
-    let ready = match kind {
-        PREFERRED | UNCLEAN => cluster.catch_up().await.map_err(Refusal::from),
+    let ready = match (context.access.require(Operation::Alter, Resource::CLUSTER).await, kind) {
+        (Err(denied), _) => Err(denied.into()),
+        (_, PREFERRED | UNCLEAN) => cluster.catch_up().await.map_err(Refusal::from),
         _ => Err(Refusal::invalid_request(format!("{kind} is not a type of election"))),
     };
     let wanted: Wanted = match request.topic_partitions {

@@ -4,21 +4,29 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use daybook_cluster::{Cluster, Topic, TopicError};
-use daybook_ledger::{Client, KnownBookie};
+use daybook_ledger::Client;
 use daybook_settings::topic::{TOPIC_TABLE, plain_value};
 
 use super::creator::{LEADER_WAIT_MS, Wanted};
 use super::each::await_leaders;
 use super::{Creator, Refusal, rules};
+use crate::group_admin::GroupAdmin;
+use crate::leaders::Leaders;
+use crate::security::Security;
 use crate::settings::BrokerSettings;
+use crate::throughput::Throughput;
 
 /// A running broker's hold on its cluster. Cheap to clone.
 #[derive(Clone)]
 pub struct Admin {
-    cluster: Cluster,
-    creator: Creator,
-    pub(super) bookies: Client,
-    settings: Arc<BrokerSettings>,
+    pub(crate) cluster: Cluster,
+    pub(crate) creator: Creator,
+    pub(crate) bookies: Client,
+    pub(crate) leaders: Leaders,
+    pub(crate) groups: Arc<GroupAdmin>,
+    pub(crate) settings: Arc<BrokerSettings>,
+    pub(crate) security: Security,
+    pub(crate) throughput: Throughput,
 }
 
 /// What is left out, or is so already, stays as it is.
@@ -32,8 +40,8 @@ pub struct Change {
 }
 
 impl Admin {
-    pub(crate) fn new(cluster: Cluster, creator: Creator, bookies: Client, settings: Arc<BrokerSettings>) -> Self {
-        Self { cluster, creator, bookies, settings }
+    pub fn security(&self) -> &Security {
+        &self.security
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -44,8 +52,20 @@ impl Admin {
         self.settings.standalone
     }
 
-    pub fn bookies(&self) -> Vec<KnownBookie> {
-        self.bookies.bookies()
+    pub fn leaders(&self) -> &Leaders {
+        &self.leaders
+    }
+
+    pub fn groups(&self) -> &GroupAdmin {
+        &self.groups
+    }
+
+    pub fn throughput(&self) -> &Throughput {
+        &self.throughput
+    }
+
+    pub fn bookies(&self) -> &Client {
+        &self.bookies
     }
 
     /// While the metadata store is away, a topic that is known is still given, and none is said not to exist.

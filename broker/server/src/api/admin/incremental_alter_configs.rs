@@ -16,7 +16,7 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 0..=1;
 
 pub(super) async fn handle(
     (cluster, live): (Cluster, Live),
-    _: Context,
+    context: Context,
     request: IncrementalAlterConfigsRequest,
 ) -> IncrementalAlterConfigsResponse {
     let edit =
@@ -27,7 +27,7 @@ pub(super) async fn handle(
         replaces: false,
         edits: resource.configs.into_iter().map(edit).collect(),
     });
-    let outcomes = alter_all(&cluster, &live, alterations.collect(), request.validate_only).await;
+    let outcomes = alter_all(&cluster, &live, &context.access, alterations.collect(), request.validate_only).await;
     let responses = outcomes.into_iter().map(|(alteration, outcome)| {
         let (code, message) = status(&outcome);
         AlterConfigsResourceResponse::default()

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::Cluster;
 use daybook_wire::ResponseError;
 use daybook_wire::messages::list_config_resources_response::ConfigResource;
@@ -20,6 +21,9 @@ pub(super) async fn handle(
     request: ListConfigResourcesRequest,
 ) -> ListConfigResourcesResponse {
     let (response, types) = (ListConfigResourcesResponse::default(), request.resource_types);
+    if let Err(denied) = context.access.require(Operation::DescribeConfigs, Resource::CLUSTER).await {
+        return response.with_error_code(denied.code());
+    }
     // Version 0 lists only subscriptions to clients' metrics.
     if context.version == 0 {
         return response;

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, Topic, View};
 use daybook_wire::messages::list_partition_reassignments_response::{
     OngoingPartitionReassignment, OngoingTopicReassignment,
@@ -18,14 +19,23 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 0..=0;
 
 pub(super) async fn handle(
     cluster: Cluster,
-    _: Context,
+    context: Context,
     request: ListPartitionReassignmentsRequest,
 ) -> ListPartitionReassignmentsResponse {
-    let ready = cluster.catch_up().await.map_err(Refusal::from);
+    let ready = match context.access.require(Operation::Describe, Resource::CLUSTER).await {
+        Ok(()) => cluster.catch_up().await.map_err(Refusal::from),
+        Err(denied) => Err(denied.into()),
+    };
     let (code, message) = status(&ready);
     let response = ListPartitionReassignmentsResponse::default().with_error_code(code).with_error_message(message);
     if ready.is_err() {
-        return response;
+        // As in Kafka, what was asked for is named again.
+        let echo = request.topics.into_iter().flatten().map(|wanted| {
+            let partition = |index| OngoingPartitionReassignment::default().with_partition_index(index);
+            let partitions = wanted.partition_indexes.into_iter().map(partition).collect();
+            OngoingTopicReassignment::default().with_name(wanted.name).with_partitions(partitions)
+        });
+        return response.with_topics(echo.collect());
     }
     let view = cluster.view();
     response.with_topics(match request.topics {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, INTERNAL_TOPICS, PartitionId, Topic, TopicId};
 use daybook_ledger::Client;
 use daybook_settings::topic::MAX_PARTITIONS;
@@ -13,12 +14,13 @@ use daybook_wire::messages::metadata_response::{
 use daybook_wire::messages::{BrokerId, MetadataRequest, MetadataResponse, TopicName};
 use daybook_wire::{ResponseError, StrBytes};
 
-use super::brokers::{CLUSTER_OPERATIONS, Reachable, TOPIC_OPERATIONS};
+use super::brokers::{Reachable, cluster_operations};
 use super::each::{concurrently, distinct};
 use super::replicas::{Layout, Replicas, Unled};
 use super::{Creator, rules};
 use crate::api::Context;
 use crate::partitions::Partitions;
+use crate::security::Access;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=13;
 
@@ -44,34 +46,49 @@ enum Wanted {
 
 pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequest) -> MetadataResponse {
     let Parts { partitions, bookies, creator } = parts;
-    let cluster = partitions.cluster();
+    let (cluster, access) = (partitions.cluster(), &context.access);
     // Version 0 has no null, and asks for every topic by naming none.
     let topics = request.topics.filter(|topics| context.version > 0 || !topics.is_empty());
     if let Some(refusal) = topics.as_deref().filter(|_| context.version < IDS_FROM).and_then(refuse_ids) {
         return refusal;
     }
-    let wanted = topics.map(wanted);
+    let mut wanted = topics.map(wanted);
     let fresh = cluster.refresh().await;
-    let failures = match (&wanted, creator) {
-        (Some(wanted), Some(creator)) if fresh && request.allow_auto_topic_creation => {
-            create_missing(cluster, &creator, wanted).await
+    let creator = creator.filter(|_| fresh && request.allow_auto_topic_creation);
+    let (mut denied, mut failures) = (Vec::new(), HashMap::new());
+    if let Some(wanted) = &mut wanted {
+        for each in std::mem::take(wanted) {
+            match denial(cluster, access, &each, creator.is_some()).await {
+                Some(denial) => denied.push(denial),
+                None => wanted.push(each),
+            }
         }
-        _ => HashMap::new(),
-    };
+        if let Some(creator) = &creator {
+            failures = create_missing(cluster, creator, access, wanted).await;
+        }
+    }
+    let mut response = MetadataResponse::default();
+    if request.include_cluster_authorized_operations {
+        response.cluster_authorized_operations = cluster_operations(access).await;
+    }
 
     let writable_bookies = bookies.writable_bookies();
     let (me, view) = (cluster.me(), cluster.view());
     let reachable = Reachable::through(&context.listener, &me, &view);
     let layout = Layout { view: &view, reachable: &reachable, here: &partitions, writable_bookies };
-    let answer = Answer { layout, version: context.version, fresh };
+    let answer = Answer { layout, access, version: context.version, fresh };
     let mut topics: Vec<_> = match wanted {
         Some(wanted) => wanted.into_iter().map(|wanted| answer.wanted(wanted, &failures)).collect(),
-        None => view.topics().map(|topic| answer.topic(topic)).collect(),
+        None => view.topics().filter(|topic| answer.shows(topic)).map(|topic| answer.topic(topic)).collect(),
     };
     if request.include_topic_authorized_operations {
-        let named = topics.iter_mut().filter(|topic| topic.name.is_some());
-        named.for_each(|topic| topic.topic_authorized_operations = TOPIC_OPERATIONS);
+        for topic in &mut topics {
+            if let Some(name) = &topic.name {
+                topic.topic_authorized_operations = access.operations(Resource::topic(name));
+            }
+        }
     }
+    topics.append(&mut denied);
     let brokers = reachable.brokers.iter().map(|(broker, address)| {
         MetadataResponseBroker::default()
             .with_node_id(broker.id.0.into())
@@ -79,15 +96,11 @@ pub(super) async fn handle(parts: Parts, context: Context, request: MetadataRequ
             .with_port(address.port.into())
             .with_rack(broker.zone.clone().map(StrBytes::from))
     });
-    let mut response = MetadataResponse::default()
+    response
         .with_brokers(brokers.collect())
         .with_cluster_id(Some(cluster.cluster_id().to_string().into()))
         .with_controller_id(reachable.controller.0.into())
-        .with_topics(topics);
-    if request.include_cluster_authorized_operations {
-        response.cluster_authorized_operations = CLUSTER_OPERATIONS;
-    }
-    response
+        .with_topics(topics)
 }
 
 /// The answer to a whole request, if it asks for any topic by id.
@@ -110,8 +123,37 @@ fn wanted(topics: Vec<MetadataRequestTopic>) -> Vec<Wanted> {
     distinct(topics.collect(), Wanted::clone).into_iter().map(|(wanted, _)| wanted).collect()
 }
 
+/// The answer for a topic that the user may not describe, or that is missing and the user may not create.
+async fn denial(cluster: &Cluster, access: &Access, wanted: &Wanted, creates: bool) -> Option<MetadataResponseTopic> {
+    let denial = |name| failed(name, ResponseError::TopicAuthorizationFailed);
+    match wanted {
+        Wanted::Id(id) => {
+            let name = cluster.view().topic_by_id(*id)?.name.clone();
+            access.require(Operation::Describe, Resource::topic(&name)).await.err()?;
+            Some(denial(None).with_topic_id(id.0))
+        }
+        Wanted::Name(name) if !access.permits(Operation::Describe, Resource::topic(name)).await => {
+            Some(denial(Some(name.clone())))
+        }
+        Wanted::Name(name) if creates && cluster.view().topic(name).is_none() => {
+            access.require_unless(Operation::Create, Operation::Create, Resource::topic(name)).await.err()?;
+            Some(denial(Some(name.clone())).with_is_internal(INTERNAL_TOPICS.contains(&&***name)))
+        }
+        Wanted::Name(_) => None,
+    }
+}
+
+fn failed(name: Option<TopicName>, error: ResponseError) -> MetadataResponseTopic {
+    MetadataResponseTopic::default().with_name(name).with_error_code(error.code())
+}
+
 /// Gives the error for each topic that could not be created.
-async fn create_missing(cluster: &Cluster, creator: &Creator, wanted: &[Wanted]) -> HashMap<TopicName, ResponseError> {
+async fn create_missing(
+    cluster: &Cluster,
+    creator: &Creator,
+    access: &Access,
+    wanted: &[Wanted],
+) -> HashMap<TopicName, ResponseError> {
     let most = (MAX_PARTITIONS / creator.default_partitions()).clamp(1, MAX_CREATED_TOPICS);
     let missing = wanted.iter().filter_map(|wanted| match wanted {
         Wanted::Name(name) if cluster.view().topic(name).is_none() && rules::check_name(name).is_ok() => {
@@ -119,7 +161,11 @@ async fn create_missing(cluster: &Cluster, creator: &Creator, wanted: &[Wanted])
         }
         _ => None,
     });
-    let failures = concurrently(missing.take(most as usize).collect(), |name| async move {
+    // A topic may have been deleted since the user's rights were checked.
+    let may_create = |name: &TopicName| {
+        [Resource::topic(name), Resource::CLUSTER].into_iter().any(|it| access.sees(Operation::Create, it))
+    };
+    let failures = concurrently(missing.filter(may_create).take(most as usize).collect(), |name| async move {
         let refusal = creator.ensure(&name, None).await.err()?;
         // The response has no room for the reason.
         tracing::warn!(topic = ?&**name, %refusal, "cannot create a topic that a client has asked for");
@@ -135,18 +181,22 @@ async fn create_missing(cluster: &Cluster, creator: &Creator, wanted: &[Wanted])
 
 struct Answer<'a> {
     layout: Layout<'a>,
+    access: &'a Access,
     version: i16,
     /// The view has just caught up, so a topic that it lacks does not exist.
     fresh: bool,
 }
 
 impl Answer<'_> {
+    fn shows(&self, topic: &Topic) -> bool {
+        self.access.sees(Operation::Describe, Resource::topic(&topic.name))
+    }
+
     fn wanted(&self, wanted: Wanted, failures: &HashMap<TopicName, ResponseError>) -> MetadataResponseTopic {
         let unknown = |error| if self.fresh { error } else { ResponseError::LeaderNotAvailable };
-        let failed =
-            |name, error: ResponseError| MetadataResponseTopic::default().with_name(name).with_error_code(error.code());
         match wanted {
-            Wanted::Id(id) => match self.layout.view.topic_by_id(id) {
+            // One that has appeared since the user's rights were checked has not been checked.
+            Wanted::Id(id) => match self.layout.view.topic_by_id(id).filter(|topic| self.shows(topic)) {
                 Some(topic) => self.topic(topic),
                 None => failed(None, unknown(ResponseError::UnknownTopicId)).with_topic_id(id.0),
             },

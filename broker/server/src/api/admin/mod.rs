@@ -29,6 +29,7 @@ mod repair;
 mod replicas;
 mod resources;
 mod rules;
+mod users;
 
 use daybook_ledger::Client;
 
@@ -36,8 +37,10 @@ pub(crate) use creator::Creator;
 pub use creator::Wanted;
 pub use handle::{Admin, Change};
 pub use refusal::Refusal;
+pub(crate) use refusal::status;
 pub use repair::RepairError;
 pub(crate) use rules::{check_name, check_partition_limit};
+pub use users::{PasswordChange, UserChange};
 
 use crate::api::Route;
 use crate::partitions::Partitions;

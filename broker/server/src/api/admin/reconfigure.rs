@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use daybook_auth::Operation;
 use daybook_cluster::{Cluster, Scope, Topic, TopicError};
 use daybook_settings::topic::TOPIC_TABLE;
 use daybook_settings::{Key, Kind, Problem};
@@ -10,6 +11,7 @@ use daybook_wire::{ResponseError, StrBytes};
 use super::each::concurrently;
 use super::resources::{self, Resource};
 use super::{Refusal, rules};
+use crate::security::Access;
 use crate::settings::{Config, Description, Live, live_key};
 
 pub(super) const SET: i8 = 0;
@@ -35,6 +37,7 @@ pub(super) struct Edit {
 pub(super) async fn alter_all(
     cluster: &Cluster,
     live: &Live,
+    access: &Access,
     alterations: Vec<Alteration>,
     validate_only: bool,
 ) -> Vec<(Alteration, Result<(), Refusal>)> {
@@ -44,10 +47,14 @@ pub(super) async fn alter_all(
     let (mentions, ready) = (&mentions, &cluster.catch_up().await.map_err(Refusal::from));
     let outcomes = concurrently(alterations, |alteration| async move {
         let once = if mentions[&resource(&alteration)] > 1 { Err(Refusal::repeated()) } else { Ok(()) };
-        let outcome = match once.and_then(|()| alteration.check()).and(ready.clone()) {
-            Ok(()) => alter(cluster, live, &alteration, validate_only).await,
-            Err(refusal) => Err(refusal),
+        let outcome = async {
+            resources::require(access, Operation::AlterConfigs, alteration.resource_type, &alteration.resource_name)
+                .await?;
+            once.and_then(|()| alteration.check())?;
+            ready.clone()?;
+            alter(cluster, live, &alteration, validate_only).await
         };
+        let outcome = outcome.await;
         (alteration, outcome)
     });
     outcomes.await

@@ -1,8 +1,11 @@
 //! Why one item of a request was not carried out, as Kafka's error code and a sentence for a person.
 
+use daybook_auth::InvalidUser;
 use daybook_cluster::TopicError;
 use daybook_settings::Problem;
 use daybook_wire::{ResponseError, StrBytes};
+
+use crate::api::Denied;
 
 /// A message may quote what the client sent, and older versions cannot carry a string of over 32,767 bytes.
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -15,23 +18,23 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(error: ResponseError, message: impl Into<String>) -> Self {
+    pub(crate) fn new(error: ResponseError, message: impl Into<String>) -> Self {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         Self { error, message }
     }
 
-    pub(super) fn invalid_request(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid_request(message: impl Into<String>) -> Self {
         Self::new(ResponseError::InvalidRequest, message)
     }
 
-    pub(super) fn repeated() -> Self {
+    pub(crate) fn repeated() -> Self {
         Self::invalid_request("the request names this more than once")
     }
 }
 
 /// The error code and the message of a response.
-pub(super) fn status<T>(result: &Result<T, Refusal>) -> (i16, Option<StrBytes>) {
+pub(crate) fn status<T>(result: &Result<T, Refusal>) -> (i16, Option<StrBytes>) {
     match result {
         Ok(_) => (0, None),
         Err(refusal) => (refusal.error.code(), Some(refusal.message.clone().into())),
@@ -59,8 +62,20 @@ impl From<TopicError> for Refusal {
     }
 }
 
+impl From<Denied> for Refusal {
+    fn from(denied: Denied) -> Self {
+        Self::new(denied.into(), denied.to_string())
+    }
+}
+
 impl From<Problem> for Refusal {
     fn from(problem: Problem) -> Self {
         Self::new(ResponseError::InvalidConfig, problem.to_string())
+    }
+}
+
+impl From<InvalidUser> for Refusal {
+    fn from(invalid: InvalidUser) -> Self {
+        Self::invalid_request(invalid.to_string())
     }
 }

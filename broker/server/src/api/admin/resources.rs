@@ -1,8 +1,10 @@
 //! The things that have settings.
 
+use daybook_auth::Operation;
 use daybook_cluster::{Cluster, Scope};
 
 use super::Refusal;
+use crate::security::Access;
 
 // Kafka's numbers.
 pub(super) const TOPIC: i8 = 2;
@@ -21,6 +23,22 @@ pub(super) enum Resource<'a> {
 pub(super) fn check_type(resource_type: i8) -> Result<(), Refusal> {
     let is_known = [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(&resource_type);
     is_known.then_some(()).ok_or_else(|| Refusal::invalid_request(format!("{resource_type} is not a type of resource")))
+}
+
+/// Whatever is neither a topic nor a group belongs to the cluster.
+pub(super) async fn require(
+    access: &Access,
+    operation: Operation,
+    resource_type: i8,
+    name: &str,
+) -> Result<(), Refusal> {
+    check_type(resource_type)?;
+    let resource = match resource_type {
+        TOPIC => daybook_auth::Resource::topic(name),
+        GROUP => daybook_auth::Resource::group(name),
+        _ => daybook_auth::Resource::CLUSTER,
+    };
+    Ok(access.require(operation, resource).await?)
 }
 
 pub(super) fn identify<'a>(cluster: &Cluster, resource_type: i8, name: &'a str) -> Result<Resource<'a>, Refusal> {

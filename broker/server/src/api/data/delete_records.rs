@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use daybook_auth::{Operation, Resource};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::delete_records_response::{DeleteRecordsPartitionResult, DeleteRecordsTopicResult};
 use daybook_wire::messages::{DeleteRecordsRequest, DeleteRecordsResponse};
@@ -24,7 +25,11 @@ const LEAST_TIMEOUT: Duration = Duration::from_secs(5);
 /// How many of a request's partitions may be waiting for bookies at once.
 const MAX_DELETIONS: usize = 256;
 
-pub(super) async fn handle(partitions: Partitions, _: Context, request: DeleteRecordsRequest) -> DeleteRecordsResponse {
+pub(super) async fn handle(
+    partitions: Partitions,
+    context: Context,
+    request: DeleteRecordsRequest,
+) -> DeleteRecordsResponse {
     let deadline = Instant::now() + clock::duration(request.timeout_ms).max(LEAST_TIMEOUT);
     // As in Kafka, a partition that is named again takes its last offset.
     let mut asked: BTreeMap<_, BTreeMap<_, _>> = BTreeMap::new();
@@ -35,8 +40,13 @@ pub(super) async fn handle(partitions: Partitions, _: Context, request: DeleteRe
     let (mut finder, mut deletions) = (Finder::new(&partitions), Vec::new());
     for (name, offsets) in &asked {
         let topic = TopicRef::Name(name.clone());
+        let allowed = context.access.require(Operation::Delete, Resource::topic(name)).await;
         for (&index, &offset) in offsets {
-            deletions.push(answer(index, finder.find(&topic, index).await, offset, deadline));
+            let found = match allowed {
+                Ok(()) => finder.find(&topic, index).await,
+                Err(denied) => Err(denied.into()),
+            };
+            deletions.push(answer(index, found, offset, deadline));
         }
     }
     let mut answers = stream::iter(deletions).buffered(MAX_DELETIONS).collect::<Vec<_>>().await.into_iter();

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_log::ActiveProducer;
 use daybook_wire::messages::describe_producers_response::{PartitionResponse, ProducerState, TopicResponse};
 use daybook_wire::messages::{DescribeProducersRequest, DescribeProducersResponse};
@@ -16,16 +17,19 @@ const NO_OFFSET: i64 = -1;
 
 pub(super) async fn handle(
     partitions: Partitions,
-    _: Context,
+    context: Context,
     request: DescribeProducersRequest,
 ) -> DescribeProducersResponse {
     let mut finder = Finder::new(&partitions);
     let (mut topics, mut described) = (Vec::new(), HashSet::new());
     for asked in request.topics {
         let (topic, mut answers) = (TopicRef::Name(asked.name.clone()), Vec::new());
-        let valid = check_name(&asked.name).map_err(|refusal| refusal.error);
+        let allowed = match check_name(&asked.name) {
+            Ok(()) => context.access.require(Operation::Read, Resource::topic(&asked.name)).await.map_err(Into::into),
+            Err(refusal) => Err(refusal.error),
+        };
         for index in asked.partition_indexes {
-            let found = match valid {
+            let found = match allowed {
                 Ok(()) => finder.find(&topic, index).await,
                 Err(error) => Err(error),
             };

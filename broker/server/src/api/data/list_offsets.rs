@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_log::{Found, Isolation, Partition, ReadError};
 use daybook_wire::messages::list_offsets_request::ListOffsetsTopic;
 use daybook_wire::messages::list_offsets_response::{ListOffsetsPartitionResponse, ListOffsetsTopicResponse};
@@ -72,9 +73,11 @@ pub(super) async fn handle(
     let mut look_ups = Vec::new();
     for ListOffsetsTopic { name, partitions, .. } in &topics {
         let topic = TopicRef::Name(name.clone());
+        let allowed = context.access.require(Operation::Describe, Resource::topic(name)).await;
         for asked in partitions {
             let (index, epoch) = (asked.partition_index, asked.current_leader_epoch);
             let target = match Place::of(asked.timestamp, context.version) {
+                _ if let Err(denied) = allowed => Err(denied.into()),
                 _ if repeated.contains(&(name.clone(), index)) => Err(ResponseError::InvalidRequest),
                 Ok(place) => finder.find_in_epoch(&topic, index, epoch).await.map(|served| (served, place)),
                 Err(error) => Err(error),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::OFFSETS_TOPIC;
 use daybook_log::AppendError;
 use daybook_wire::messages::write_txn_markers_request::WritableTxnMarker;
@@ -32,15 +33,19 @@ type Codes<'a> = BTreeMap<ProducerId, BTreeMap<&'a TopicName, BTreeMap<i32, i16>
 
 pub(super) async fn handle(
     (partitions, groups): (Partitions, Groups),
-    _: Context,
+    context: Context,
     request: WriteTxnMarkersRequest,
 ) -> WriteTxnMarkersResponse {
+    let allowed = context.access.require_unless(Operation::Alter, Operation::ClusterAction, Resource::CLUSTER).await;
     let (mut finder, deadline) = (Finder::new(&partitions), Instant::now() + TIMEOUT);
     let (mut places, mut writings) = (Vec::new(), Vec::new());
     for sent in &request.markers {
         let named = sent.topics.iter().flat_map(|topic| topic.partition_indexes.iter().map(|&it| (&topic.name, it)));
         for (topic, index) in named.collect::<BTreeSet<_>>() {
-            let found = finder.find(&TopicRef::Name(topic.clone()), index).await;
+            let found = match allowed {
+                Ok(()) => finder.find(&TopicRef::Name(topic.clone()), index).await,
+                Err(denied) => Err(denied.into()),
+            };
             let writing = found.and_then(|served| write(&served, sent, &groups));
             writings.push(timeout_at(deadline, writing.unwrap_or_else(|error| ready(Err(error)).boxed())));
             places.push((sent.producer_id, topic, index));

@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, TopicId};
 use daybook_coordinator::{ConsumerDescription, GroupId, Partitions};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::consumer_group_describe_response::{Assignment, DescribedGroup, Member, TopicPartitions};
 use daybook_wire::messages::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
 use futures_util::FutureExt;
-use futures_util::future::join_all;
 
-use super::describe_groups::ALL_OPERATIONS;
-use super::text;
-use crate::api::Context;
+use super::{side_by_side, text};
+use crate::api::{Context, Denied};
 use crate::groups::Groups;
+use crate::security::Access;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=1;
 /// As opposed to a member that speaks the classic protocol.
@@ -22,33 +22,53 @@ const CONSUMER_MEMBER_TYPE: i8 = 1;
 
 pub(super) async fn handle(
     (groups, cluster): (Groups, Cluster),
-    _: Context,
+    context: Context,
     request: ConsumerGroupDescribeRequest,
 ) -> ConsumerGroupDescribeResponse {
-    let mut seen = HashSet::new();
+    let (access, mut seen) = (&context.access, HashSet::new());
     let distinct = request.group_ids.into_iter().filter(|id| seen.insert(id.clone()));
-    let each = distinct.map(|id| describe(&groups, &cluster, id.as_str().into()).map(|it| it.with_group_id(id)));
-    let mut described = join_all(each).await;
+    let each =
+        distinct.map(|id| describe(&groups, &cluster, access, id.as_str().into()).map(|it| it.with_group_id(id)));
+    let mut described = side_by_side(each).await;
     if request.include_authorized_operations {
         for group in described.iter_mut().filter(|group| group.error_code == 0) {
-            group.authorized_operations = ALL_OPERATIONS;
+            group.authorized_operations = access.operations(Resource::group(&group.group_id));
         }
     }
     ConsumerGroupDescribeResponse::default().with_groups(described)
 }
 
-async fn describe(groups: &Groups, cluster: &Cluster, id: GroupId) -> DescribedGroup {
+async fn describe(groups: &Groups, cluster: &Cluster, access: &Access, id: GroupId) -> DescribedGroup {
     let refuse = |error: ResponseError| DescribedGroup::default().with_error_code(error.code());
+    if let Err(denied) = access.require(Operation::Describe, Resource::group(id.as_str())).await {
+        return refuse(denied.into());
+    }
     if id.as_str().is_empty() {
         return refuse(ResponseError::InvalidGroupId);
     }
     match groups.shard(&id).await.and_then(|shard| shard.describe_consumers(&id)) {
-        Ok(Some(description)) => to_described(cluster, description),
+        Ok(Some(description)) => {
+            let described = to_described(cluster, description);
+            match require_topics(access, &described).await {
+                Ok(()) => described,
+                Err(denied) => refuse(denied.into())
+                    .with_error_message(Some("The group reads a topic that this user may not describe.".into())),
+            }
+        }
         // An admin client takes this to mean that it should try DescribeGroups.
         Ok(None) => refuse(ResponseError::GroupIdNotFound)
             .with_error_message(Some("No group of this name uses the consumer protocol.".into())),
         Err(error) => refuse(error),
     }
+}
+
+async fn require_topics(access: &Access, group: &DescribedGroup) -> Result<(), Denied> {
+    for Member { assignment, target_assignment, .. } in &group.members {
+        for topic in assignment.topic_partitions.iter().chain(&target_assignment.topic_partitions) {
+            access.require(Operation::Describe, Resource::topic(&topic.topic_name)).await?;
+        }
+    }
+    Ok(())
 }
 
 fn to_described(cluster: &Cluster, group: ConsumerDescription) -> DescribedGroup {

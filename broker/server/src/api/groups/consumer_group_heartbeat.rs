@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use daybook_coordinator::{Client, ConsumerAnswer, ConsumerHeartbeat, Epoch};
+use daybook_auth::{Operation, Resource};
+use daybook_coordinator::{Client, ConsumerAnswer, ConsumerHeartbeat, Epoch, Viewer};
 use daybook_wire::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use daybook_wire::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
@@ -20,8 +21,13 @@ pub(super) async fn handle(
     request: ConsumerGroupHeartbeatRequest,
 ) -> ConsumerGroupHeartbeatResponse {
     let heartbeat = to_heartbeat(&context, request);
-    let answer =
-        async { groups.shard(&heartbeat.group).await?.consumer_heartbeat(&catalog.topics(), &heartbeat).await };
+    let answer = async {
+        context.access.require(Operation::Read, Resource::group(heartbeat.group.as_str())).await?;
+        for name in heartbeat.topics.iter().flatten() {
+            context.access.require(Operation::Describe, Resource::topic(name)).await?;
+        }
+        groups.shard(&heartbeat.group).await?.consumer_heartbeat(&catalog.topics(), &heartbeat).await
+    };
     let refused = ConsumerGroupHeartbeatResponse::default();
     match answer.await {
         Ok(Ok(answer)) => to_response(answer),
@@ -31,11 +37,13 @@ pub(super) async fn handle(
 }
 
 fn to_heartbeat(context: &Context, request: ConsumerGroupHeartbeatRequest) -> ConsumerHeartbeat {
+    let viewer = || Viewer { user: context.access.user().into(), address: context.client_address.ip() };
     ConsumerHeartbeat {
         group: request.group_id.as_str().into(),
         sender: identity(&request.member_id, &request.instance_id),
         epoch: Epoch(request.member_epoch),
         client: Client { id: context.client_id.to_string(), host: format!("/{}", context.client_address.ip()) },
+        viewer: (!context.access.is_unrestricted()).then(viewer),
         rack: request.rack_id.as_deref().map(Into::into),
         rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|ms| *ms != UNCHANGED_TIMEOUT),
         topics: request.subscribed_topic_names.map(|names| names.iter().map(|name| name.as_str().into()).collect()),

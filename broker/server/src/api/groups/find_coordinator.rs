@@ -3,16 +3,18 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, Topic};
 use daybook_coordinator::partition_for;
+use daybook_wire::ResponseError;
 use daybook_wire::messages::find_coordinator_response::Coordinator;
 use daybook_wire::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
-use daybook_wire::{ResponseError, StrBytes};
 
 use super::text;
 use crate::api::Context;
 use crate::api::admin::Creator;
 use crate::complaints::Complaints;
+use crate::security::Access;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=6;
 const MANY_KEYS_FROM: i16 = 4;
@@ -32,25 +34,41 @@ pub(super) async fn handle(
     context: Context,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
-    let topic = match request.key_type {
-        GROUP_KEY => finder.ensure(OFFSETS_TOPIC, "group").await,
-        TRANSACTION_KEY => finder.ensure(TRANSACTIONS_TOPIC, "transaction").await,
-        _ => Err(refusal(ResponseError::InvalidRequest, "Daybook has no share groups.")),
-    };
-    let find = |key: StrBytes| match &topic {
-        Ok(topic) => finder.find(topic, &key, &context.listener).with_key(key),
-        Err(refusal) => refusal.clone().with_key(key),
-    };
-    let response = FindCoordinatorResponse::default();
-    if context.version >= MANY_KEYS_FROM {
-        return response.with_coordinators(request.coordinator_keys.into_iter().map(find).collect());
+    let has_many = context.version >= MANY_KEYS_FROM;
+    let (mut topic, mut coordinators) = (None, Vec::new());
+    for key in if has_many { request.coordinator_keys } else { vec![request.key] } {
+        let found = async {
+            let (name, kind) = admit(&context.access, request.key_type, &key).await?;
+            // Only for one who is allowed, and once however many keys there are.
+            let topic = match &topic {
+                Some(topic) => topic,
+                None => topic.insert(finder.ensure(name, kind).await),
+            };
+            Ok(finder.find(topic.as_ref().map_err(Coordinator::clone)?, &key, &context.listener))
+        };
+        coordinators.push(found.await.unwrap_or_else(|refusal: Coordinator| refusal).with_key(key));
     }
-    let found = find(request.key);
+    let response = FindCoordinatorResponse::default();
+    if has_many {
+        return response.with_coordinators(coordinators);
+    }
+    let found = coordinators.remove(0);
     // In these versions, Kafka spells out that there is no error.
     let message = if found.error_code == 0 { Some("NONE".into()) } else { found.error_message };
     (response.with_node_id(found.node_id).with_host(found.host).with_port(found.port))
         .with_error_code(found.error_code)
         .with_error_message(message)
+}
+
+/// The topic in which the key's coordinator keeps its state, and the word for such a key.
+async fn admit(access: &Access, key_type: i8, key: &str) -> Result<(&'static str, &'static str), Coordinator> {
+    let (resource, place) = match key_type {
+        GROUP_KEY => (Resource::group(key), (OFFSETS_TOPIC, "group")),
+        TRANSACTION_KEY => (Resource::transactional_id(key), (TRANSACTIONS_TOPIC, "transaction")),
+        _ => return Err(refusal(ResponseError::InvalidRequest, "Daybook has no share groups.")),
+    };
+    let required = access.require(Operation::Describe, resource).await;
+    required.map(|()| place).map_err(|denied| refusal(denied.into(), &denied.to_string()))
 }
 
 impl Finder {

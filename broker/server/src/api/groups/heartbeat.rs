@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_coordinator::Generation;
 use daybook_wire::ResponseError;
 use daybook_wire::messages::{HeartbeatRequest, HeartbeatResponse};
@@ -12,7 +13,10 @@ use crate::groups::Groups;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=4;
 
-pub(super) async fn handle(groups: Groups, _: Context, request: HeartbeatRequest) -> HeartbeatResponse {
+pub(super) async fn handle(groups: Groups, context: Context, request: HeartbeatRequest) -> HeartbeatResponse {
+    if let Err(denied) = context.access.require(Operation::Read, Resource::group(&request.group_id)).await {
+        return HeartbeatResponse::default().with_error_code(denied.code());
+    }
     let (group, sender) = (request.group_id.as_str().into(), identity(&request.member_id, &request.group_instance_id));
     let outcome = match groups.shard(&group).await {
         Ok(shard) => shard.heartbeat(&group, &sender, Generation(request.generation_id)),

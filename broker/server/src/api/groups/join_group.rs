@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bytes::Bytes;
+use daybook_auth::{Operation, Resource};
 use daybook_coordinator::{Client, JoinRefused, JoinRequest, Joined, Protocol};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::join_group_response::JoinGroupResponseMember;
@@ -22,6 +23,15 @@ const SKIP_ASSIGNMENT_FROM: i16 = 9;
 const MAX_REASON_CHARS: usize = 255;
 
 pub(super) async fn handle(groups: Groups, context: Context, request: JoinGroupRequest) -> JoinGroupResponse {
+    let refuse = |error: ResponseError, member| {
+        JoinGroupResponse::default()
+            .with_error_code(error.code())
+            .with_member_id(member)
+            .with_protocol_name((context.version < NULL_PROTOCOL_FROM).then(|| text("")))
+    };
+    if let Err(denied) = context.access.require(Operation::Read, Resource::group(&request.group_id)).await {
+        return refuse(denied.into(), text(""));
+    }
     let member = request.member_id.as_str().into();
     let answer = async {
         let join = to_join(&context, request)?;
@@ -29,10 +39,8 @@ pub(super) async fn handle(groups: Groups, context: Context, request: JoinGroupR
     };
     match answer.await.unwrap_or_else(|error| Err(JoinRefused { error, member })) {
         Ok(joined) => to_response(joined),
-        Err(JoinRefused { error, member }) => JoinGroupResponse::default()
-            .with_error_code(error.code())
-            .with_member_id(text(if error == ResponseError::GroupMaxSizeReached { "" } else { member.as_str() }))
-            .with_protocol_name((context.version < NULL_PROTOCOL_FROM).then(|| text(""))),
+        Err(JoinRefused { error: error @ ResponseError::GroupMaxSizeReached, .. }) => refuse(error, text("")),
+        Err(JoinRefused { error, member }) => refuse(error, text(member.as_str())),
     }
 }
 

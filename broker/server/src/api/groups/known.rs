@@ -1,25 +1,46 @@
-//! What OffsetCommit, TxnOffsetCommit and OffsetDelete share: the coordinator hears only of partitions that exist.
+//! What OffsetCommit, TxnOffsetCommit and OffsetDelete share: the coordinator hears only of partitions that exist,
+//! in topics that the user may read.
 
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, Topic};
 use daybook_coordinator::{Committed, PartitionCommit};
 use daybook_wire::{ResponseError, StrBytes};
 
-/// The topic of each partition in a request, in order, or the error for one that does not exist.
+use crate::api::Denied;
+use crate::security::Access;
+
+/// The topic of each partition in a request, in order, or the error for one that is forbidden or does not exist.
 pub(super) struct Known(Vec<Result<Arc<Topic>, ResponseError>>);
 
 impl Known {
-    pub(super) async fn find(cluster: &Cluster, partitions: &[(&str, i32)]) -> Self {
+    /// If the request as a whole is not `allowed`, that is the error for every partition.
+    pub(super) async fn find(
+        cluster: &Cluster,
+        access: &Access,
+        allowed: Result<(), Denied>,
+        partitions: &[(&str, i32)],
+    ) -> Self {
+        let mut rights = Vec::with_capacity(partitions.len());
+        for run in partitions.chunk_by(|one, next| one.0 == next.0) {
+            let right = match allowed {
+                Ok(()) => access.require(Operation::Read, Resource::topic(run[0].0)).await,
+                denied => denied,
+            };
+            rights.resize(rights.len() + run.len(), right);
+        }
         let look = |if_unknown| {
             let view = cluster.view();
-            let each = partitions.iter().map(|&(name, index)| {
+            let each = partitions.iter().zip(&rights).map(|(&(name, index), &right)| {
+                right?;
                 view.topic(name).filter(|topic| topic.partition(index).is_some()).cloned().ok_or(if_unknown)
             });
             Self(each.collect())
         };
         let known = look(ResponseError::CoordinatorNotAvailable);
-        if known.0.iter().any(Result::is_err) && cluster.refresh().await {
+        let is_unknown = |topic: &Result<_, _>| matches!(topic, Err(ResponseError::CoordinatorNotAvailable));
+        if known.0.iter().any(is_unknown) && cluster.refresh().await {
             return look(ResponseError::UnknownTopicOrPartition);
         }
         known

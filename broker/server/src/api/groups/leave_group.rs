@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_wire::messages::leave_group_response::MemberResponse;
 use daybook_wire::messages::{LeaveGroupRequest, LeaveGroupResponse};
 
@@ -13,6 +14,9 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 0..=5;
 const MANY_MEMBERS_FROM: i16 = 3;
 
 pub(super) async fn handle(groups: Groups, context: Context, request: LeaveGroupRequest) -> LeaveGroupResponse {
+    if let Err(denied) = context.access.require(Operation::Read, Resource::group(&request.group_id)).await {
+        return LeaveGroupResponse::default().with_error_code(denied.code());
+    }
     let (group, many) = (request.group_id.as_str().into(), context.version >= MANY_MEMBERS_FROM);
     let leavers = if many {
         request.members.iter().map(|member| identity(&member.member_id, &member.group_instance_id)).collect()

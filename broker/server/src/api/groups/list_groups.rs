@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_wire::messages::list_groups_response::ListedGroup;
 use daybook_wire::messages::{ListGroupsRequest, ListGroupsResponse};
 
@@ -12,11 +13,14 @@ use crate::groups::Groups;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=5;
 
-pub(super) async fn handle(groups: Groups, _: Context, request: ListGroupsRequest) -> ListGroupsResponse {
-    let all = match groups.list().await {
+pub(super) async fn handle(groups: Groups, context: Context, request: ListGroupsRequest) -> ListGroupsResponse {
+    let mut all = match groups.list().await {
         Ok(all) => all,
         Err(error) => return ListGroupsResponse::default().with_error_code(error.code()),
     };
+    if !context.access.permits_quietly(Operation::Describe, Resource::CLUSTER).await {
+        all.retain(|group| context.access.sees(Operation::Describe, Resource::group(group.id.as_str())));
+    }
     // As in Kafka, space around a state is forgiven, and space around a type is not.
     let states = request.states_filter.iter().map(|state| state.trim().to_lowercase()).collect();
     let types = request.types_filter.iter().map(|group_type| group_type.to_lowercase()).collect();

@@ -21,10 +21,12 @@ mod txn_offset_commit;
 use daybook_cluster::Cluster;
 use daybook_coordinator::Identity;
 use daybook_wire::{ResponseError, StrBytes};
+use futures_util::{StreamExt, stream};
 
 use crate::api::Route;
 use crate::api::admin::Creator;
 use crate::groups::{Catalog, Groups};
+use crate::security::Security;
 use crate::settings::BrokerSettings;
 use crate::transactions::Verifier;
 
@@ -33,6 +35,7 @@ pub(crate) fn routes(
     cluster: &Cluster,
     creator: &Creator,
     verifier: &Verifier,
+    security: &Security,
     settings: &BrokerSettings,
 ) -> Vec<Route> {
     let transactional = txn_offset_commit::Parts {
@@ -42,7 +45,7 @@ pub(crate) fn routes(
         verifies: settings.transactions.verify_partitions,
     };
     let finder = find_coordinator::Finder::new(cluster.clone(), creator.clone());
-    let catalog = Catalog::new(cluster.clone());
+    let catalog = Catalog::new(cluster.clone(), security.clone());
     vec![
         Route::new(find_coordinator::VERSIONS, finder, find_coordinator::handle),
         Route::new(join_group::VERSIONS, groups.clone(), join_group::handle),
@@ -75,4 +78,10 @@ fn text(text: &str) -> StrBytes {
 
 fn code(outcome: Result<(), ResponseError>) -> i16 {
     outcome.err().map_or(0, |error| error.code())
+}
+
+/// A request may name some hundred thousand groups, and a future for each would be a hundred times its size.
+fn side_by_side<F: Future>(each: impl Iterator<Item = F>) -> impl Future<Output = Vec<F::Output>> {
+    const MAX_AT_ONCE: usize = 256;
+    stream::iter(each).buffered(MAX_AT_ONCE).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::Cluster;
 use daybook_coordinator::{CommitRequest, Committer, Generation};
 use daybook_wire::messages::offset_commit_response::{OffsetCommitResponsePartition, OffsetCommitResponseTopic};
@@ -22,9 +23,10 @@ pub(super) async fn handle(
     context: Context,
     request: OffsetCommitRequest,
 ) -> OffsetCommitResponse {
+    let allowed = context.access.require(Operation::Read, Resource::group(&request.group_id)).await;
     let asked = || request.topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it)));
     let named: Vec<_> = asked().map(|(topic, it)| (topic, it.partition_index)).collect();
-    let known = Known::find(&cluster, &named).await;
+    let known = Known::find(&cluster, &context.access, allowed, &named).await;
     let offsets = known.select(asked()).map(|(topic, (_, it))| {
         let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
         partition_commit(topic, it.partition_index, offset)

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::Cluster;
 use daybook_coordinator::GroupId;
 use daybook_wire::ResponseError;
@@ -16,10 +17,13 @@ pub(super) const VERSIONS: RangeInclusive<i16> = 0..=0;
 
 pub(super) async fn handle(
     (groups, cluster): (Groups, Cluster),
-    _: Context,
+    context: Context,
     request: OffsetDeleteRequest,
 ) -> OffsetDeleteResponse {
     let refuse = |error: ResponseError| OffsetDeleteResponse::default().with_error_code(error.code());
+    if let Err(denied) = context.access.require(Operation::Delete, Resource::group(&request.group_id)).await {
+        return refuse(denied.into());
+    }
     let group = GroupId::from(request.group_id.as_str());
     if group.as_str().is_empty() {
         return refuse(ResponseError::InvalidGroupId);
@@ -27,7 +31,7 @@ pub(super) async fn handle(
     let asked = request.topics.iter();
     let asked = asked.flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it.partition_index)));
     let asked: Vec<_> = asked.collect();
-    let known = Known::find(&cluster, &asked).await;
+    let known = Known::find(&cluster, &context.access, Ok(()), &asked).await;
     let existing: Vec<_> = known.select(asked).map(|(_, partition)| partition).collect();
     let outcomes = match async { groups.shard(&group).await?.delete_offsets(&group, &existing).await }.await {
         Ok(outcomes) => outcomes,

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::Cluster;
 use daybook_coordinator::{Committed, FetchRequest, Fetched, Generation, Offsets};
 use daybook_wire::ResponseError;
@@ -15,11 +16,11 @@ use daybook_wire::messages::offset_fetch_response::{
     OffsetFetchResponseTopics,
 };
 use daybook_wire::messages::{OffsetFetchRequest, OffsetFetchResponse};
-use futures_util::future::join_all;
 
-use super::text;
+use super::{side_by_side, text};
 use crate::api::Context;
 use crate::groups::Groups;
+use crate::security::Access;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 1..=9;
 const GROUP_ERROR_FROM: i16 = 2;
@@ -28,6 +29,7 @@ const MANY_GROUPS_FROM: i16 = 8;
 struct Asking {
     groups: Groups,
     cluster: Cluster,
+    access: Access,
     version: i16,
     require_stable: bool,
 }
@@ -37,11 +39,12 @@ pub(super) async fn handle(
     context: Context,
     request: OffsetFetchRequest,
 ) -> OffsetFetchResponse {
-    let asking = Asking { groups, cluster, version: context.version, require_stable: request.require_stable };
-    if context.version >= MANY_GROUPS_FROM {
+    let Context { access, version, .. } = context;
+    let asking = Asking { groups, cluster, access, version, require_stable: request.require_stable };
+    if version >= MANY_GROUPS_FROM {
         let mut seen = HashSet::new();
         let distinct = request.groups.into_iter().filter(|group| seen.insert(group.group_id.clone()));
-        let answers = join_all(distinct.map(|group| answer(&asking, group))).await;
+        let answers = side_by_side(distinct.map(|group| answer(&asking, group))).await;
         return OffsetFetchResponse::default().with_groups(answers);
     }
     to_one_group(answer(&asking, from_one_group(request)).await)
@@ -55,16 +58,34 @@ async fn answer(asking: &Asking, mut asked: OffsetFetchRequestGroup) -> OffsetFe
     }
     let response = OffsetFetchResponseGroup::default().with_group_id(asked.group_id.clone());
     match (fetch(asking, &asked).await, asked.topics) {
-        (Ok(fetched), Some(topics)) => response.with_topics(each_asked(topics, &fetched, 0)),
-        (Ok(fetched), None) => response.with_topics(each_committed(&fetched)),
+        (Ok(fetched), Some(topics)) => {
+            let mut answers = Vec::with_capacity(topics.len());
+            for topic in topics {
+                answers.push(match asking.access.require(Operation::Describe, Resource::topic(&topic.name)).await {
+                    Ok(()) => found(topic, &fetched),
+                    Err(denied) => refused(topic, denied.into()),
+                });
+            }
+            response.with_topics(answers)
+        }
+        (Ok(fetched), None) => {
+            let mut answers = Vec::new();
+            for topic in each_committed(&fetched) {
+                if asking.access.permits_quietly(Operation::Describe, Resource::topic(&topic.name)).await {
+                    answers.push(topic);
+                }
+            }
+            response.with_topics(answers)
+        }
         (Err(error), Some(topics)) if asking.version < GROUP_ERROR_FROM => {
-            response.with_topics(each_asked(topics, &Fetched::default(), error.code()))
+            response.with_topics(topics.into_iter().map(|topic| refused(topic, error)).collect())
         }
         (Err(error), _) => response.with_error_code(error.code()),
     }
 }
 
 async fn fetch(asking: &Asking, asked: &OffsetFetchRequestGroup) -> Result<Fetched, ResponseError> {
+    asking.access.require(Operation::Describe, Resource::group(&asked.group_id)).await?;
     let wanted = asked.topics.as_ref().map(|topics| {
         let each =
             topics.iter().flat_map(|topic| topic.partition_indexes.iter().map(|index| (topic.name.as_str(), *index)));
@@ -91,15 +112,14 @@ async fn fetch(asking: &Asking, asked: &OffsetFetchRequestGroup) -> Result<Fetch
     Ok(fetched)
 }
 
-fn each_asked(topics: Vec<OffsetFetchRequestTopics>, fetched: &Fetched, error: i16) -> Vec<OffsetFetchResponseTopics> {
-    let each = topics.into_iter().map(|topic| {
-        let partitions = topic.partition_indexes.iter().map(|&index| match error {
-            0 => unless_pending(fetched, &topic.name, index),
-            _ => partition(index, None).with_error_code(error),
-        });
-        OffsetFetchResponseTopics::default().with_partitions(partitions.collect()).with_name(topic.name)
-    });
-    each.collect()
+fn found(topic: OffsetFetchRequestTopics, fetched: &Fetched) -> OffsetFetchResponseTopics {
+    let partitions = topic.partition_indexes.iter().map(|&index| unless_pending(fetched, &topic.name, index));
+    OffsetFetchResponseTopics::default().with_partitions(partitions.collect()).with_name(topic.name)
+}
+
+fn refused(topic: OffsetFetchRequestTopics, error: ResponseError) -> OffsetFetchResponseTopics {
+    let partitions = topic.partition_indexes.iter().map(|&index| partition(index, None).with_error_code(error.code()));
+    OffsetFetchResponseTopics::default().with_partitions(partitions.collect()).with_name(topic.name)
 }
 
 /// As in Kafka, a partition whose first commit is still pending is left out.

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use bytes::Bytes;
+use daybook_auth::{Operation, Resource};
 use daybook_coordinator::{Generation, SyncRequest};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::{SyncGroupRequest, SyncGroupResponse};
@@ -19,6 +20,9 @@ pub(super) async fn handle(groups: Groups, context: Context, request: SyncGroupR
     let response = SyncGroupResponse::default();
     if context.version >= NAMES_PROTOCOL_FROM && (sync.protocol_type.is_none() || sync.protocol.is_none()) {
         return response.with_error_code(ResponseError::InconsistentGroupProtocol.code());
+    }
+    if let Err(denied) = context.access.require(Operation::Read, Resource::group(sync.group.as_str())).await {
+        return response.with_error_code(denied.code());
     }
     match async { groups.shard(&sync.group).await?.sync(sync).await }.await {
         Ok(synced) => response

@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, OFFSETS_TOPIC};
 use daybook_coordinator::{CommitRequest, CommitResult, Committer, Generation, Producer, ProducerId};
 use daybook_wire::ResponseError;
@@ -34,9 +35,14 @@ pub(super) struct Parts {
 }
 
 pub(super) async fn handle(parts: Parts, context: Context, request: TxnOffsetCommitRequest) -> TxnOffsetCommitResponse {
+    let allowed = async {
+        context.access.require(Operation::Write, Resource::transactional_id(&request.transactional_id)).await?;
+        context.access.require(Operation::Read, Resource::group(&request.group_id)).await
+    };
+    let allowed = allowed.await;
     let asked = || request.topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it)));
     let named: Vec<_> = asked().map(|(topic, it)| (topic, it.partition_index)).collect();
-    let known = Known::find(&parts.cluster, &named).await;
+    let known = Known::find(&parts.cluster, &context.access, allowed, &named).await;
     let offsets = known.select(asked()).map(|(topic, (_, it))| {
         let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
         partition_commit(topic, it.partition_index, offset)

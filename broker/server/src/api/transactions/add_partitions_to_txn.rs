@@ -3,8 +3,10 @@
 //!
 //! The answer follows the request item for item, repeats included.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_cluster::{Cluster, INTERNAL_TOPICS};
 use daybook_coordinator::Producer;
 use daybook_coordinator::transactions::{Partitions, Version};
@@ -29,9 +31,12 @@ pub(super) async fn handle(
     context: Context,
     request: AddPartitionsToTxnRequest,
 ) -> AddPartitionsToTxnResponse {
-    let add = |wanted| add(&transactions, &cluster, context.version, wanted);
+    let add = |wanted| add(&transactions, &cluster, &context, wanted);
     let response = AddPartitionsToTxnResponse::default();
     if context.version >= BROKERS_FROM {
+        if let Err(denied) = context.access.require(Operation::ClusterAction, Resource::CLUSTER).await {
+            return response.with_error_code(denied.code());
+        }
         let results = stream::iter(request.transactions).map(add).buffered(MAX_SIDE_BY_SIDE);
         return response.with_results_by_transaction(results.collect().await);
     }
@@ -46,15 +51,29 @@ pub(super) async fn handle(
 async fn add(
     transactions: &Transactions,
     cluster: &Cluster,
-    version: i16,
+    context: &Context,
     wanted: AddPartitionsToTxnTransaction,
 ) -> AddPartitionsToTxnResult {
+    let (access, version) = (&context.access, context.version);
     let answer = |error: &dyn Fn(&str, i32) -> Option<ResponseError>| answer(&wanted, version, error);
     let named = wanted.topics.iter().flat_map(|it| it.partitions.iter().map(|&index| (it.name.as_str(), index)));
     let partitions = Partitions::from_iter(named);
 
+    // A broker has checked the rights of the client that it acts for.
+    let mut forbidden = BTreeSet::new();
+    if version < BROKERS_FROM {
+        let id = Resource::transactional_id(&wanted.transactional_id);
+        if let Err(denied) = access.require(Operation::Write, id).await {
+            return answer(&|_, _| Some(denied.into()));
+        }
+        for (topic, _) in partitions.topics() {
+            if INTERNAL_TOPICS.contains(&topic) || !access.permits(Operation::Write, Resource::topic(topic)).await {
+                forbidden.insert(topic);
+            }
+        }
+    }
     let refusal = |topic: &str, index| {
-        if version < BROKERS_FROM && INTERNAL_TOPICS.contains(&topic) {
+        if forbidden.contains(topic) {
             return Some(ResponseError::TopicAuthorizationFailed);
         }
         let exists = cluster.view().topic(topic).is_some_and(|topic| topic.partition(index).is_some());

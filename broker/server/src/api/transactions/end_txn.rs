@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_coordinator::Producer;
 use daybook_coordinator::transactions::{EndRequest, Version};
 use daybook_wire::Outcome;
@@ -16,6 +17,11 @@ const FENCED_FROM: i16 = 2;
 const RAISES_EPOCH_FROM: i16 = 5;
 
 pub(super) async fn handle(transactions: Transactions, context: Context, request: EndTxnRequest) -> EndTxnResponse {
+    if let Err(denied) =
+        context.access.require(Operation::Write, Resource::transactional_id(&request.transactional_id)).await
+    {
+        return EndTxnResponse::default().with_error_code(denied.code());
+    }
     let end = EndRequest {
         producer: Producer::new(request.producer_id.0, request.producer_epoch),
         outcome: if request.committed { Outcome::Commit } else { Outcome::Abort },

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
+use daybook_auth::{Operation, Resource};
 use daybook_coordinator::Pattern;
 use daybook_coordinator::transactions::State;
 use daybook_wire::ResponseError;
@@ -11,6 +12,7 @@ use daybook_wire::messages::{ListTransactionsRequest, ListTransactionsResponse, 
 
 use crate::api::Context;
 use crate::clock;
+use crate::security::Access;
 use crate::transactions::Transactions;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=2;
@@ -19,15 +21,16 @@ const PASSING_STATES: [&str; 2] = ["Dead", "PrepareEpochFence"];
 
 pub(super) async fn handle(
     transactions: Transactions,
-    _: Context,
+    context: Context,
     request: ListTransactionsRequest,
 ) -> ListTransactionsResponse {
-    let listed = list(&transactions, &request).await;
+    let listed = list(&transactions, &context.access, &request).await;
     listed.unwrap_or_else(|error| ListTransactionsResponse::default().with_error_code(error.code()))
 }
 
 async fn list(
     transactions: &Transactions,
+    access: &Access,
     request: &ListTransactionsRequest,
 ) -> Result<ListTransactionsResponse, ResponseError> {
     let pattern = request.transactional_id_pattern.as_deref().filter(|pattern| !pattern.is_empty());
@@ -43,8 +46,14 @@ async fn list(
         wanted.then(|| (id.clone(), it.producer.id, it.state))
     });
     // A pattern may be slow, so it is tried once the coordinators are free again.
-    let mut picked = picking.await?;
-    picked.retain(|(id, ..)| pattern.as_ref().is_none_or(|pattern| pattern.matches(id.as_str())));
+    let mut picked = Vec::new();
+    for (id, producer, state) in picking.await? {
+        if access.permits_quietly(Operation::Describe, Resource::transactional_id(id.as_str())).await
+            && pattern.as_ref().is_none_or(|pattern| pattern.matches(id.as_str()))
+        {
+            picked.push((id, producer, state));
+        }
+    }
 
     let listed = picked.into_iter().map(|(id, producer, state)| {
         TransactionState::default()

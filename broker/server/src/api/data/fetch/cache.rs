@@ -1,6 +1,7 @@
 //! The bounded cache of fetch sessions. A client that finds no room in it fetches without one.
 //!
-//! A fetch takes its session out and puts it back, so the lock is held for no work that grows with a session.
+//! A fetch takes its session out and puts it back, so the lock is held for no work that grows with a session. To any
+//! user but the one that opened it, a session does not exist.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -36,6 +37,7 @@ struct Slots {
 }
 
 struct Slot {
+    user: Box<str>,
     /// `None` while a fetch has it.
     session: Option<Session>,
     partitions: usize,
@@ -57,21 +59,21 @@ impl SessionCache {
     }
 
     /// Opens, continues or closes the request's session. An error makes the client start again.
-    pub(super) fn take(&self, request: &FetchRequest, version: i16) -> Result<Taken, ResponseError> {
+    pub(super) fn take(&self, request: &FetchRequest, version: i16, user: &str) -> Result<Taken, ResponseError> {
         let (id, uses_topic_ids) = (request.session_id, version >= TOPIC_IDS_FROM);
         let keepable = request.topics.iter().all(|topic| topic.topic.len() <= MAX_NAME_BYTES);
         let afresh = |id| Taken { id, session: Session::open(request, version), incremental: false };
         if matches!(request.session_epoch, OPENING_EPOCH | CLOSING_EPOCH) {
             if id != NO_SESSION {
-                self.0.lock().unwrap().remove(id);
+                self.0.lock().unwrap().close(id, user);
             }
             let partitions = request.topics.iter().map(|topic| topic.partitions.len()).sum();
             let wants_one = request.session_epoch == OPENING_EPOCH && partitions > 0 && keepable;
-            let id = wants_one.then(|| self.0.lock().unwrap().add(partitions)).flatten();
+            let id = wants_one.then(|| self.0.lock().unwrap().add(user, partitions)).flatten();
             return Ok(afresh(id.unwrap_or(NO_SESSION)));
         }
 
-        let mut session = self.0.lock().unwrap().take(id, request.session_epoch, uses_topic_ids)?;
+        let mut session = self.0.lock().unwrap().take(id, user, request.session_epoch, uses_topic_ids)?;
         session.update(request, version);
         let mut slots = self.0.lock().unwrap();
         if session.len() == 0 {
@@ -96,24 +98,34 @@ impl SessionCache {
 }
 
 impl Slots {
-    fn add(&mut self, partitions: usize) -> Option<i32> {
+    fn add(&mut self, user: &str, partitions: usize) -> Option<i32> {
         if !self.make_room(1, partitions) {
             return None;
         }
         let id = std::iter::repeat_with(|| self.random.i32(1..)).find(|id| !self.by_id.contains_key(id))?;
-        self.by_id.insert(id, Slot { session: None, partitions, used: Instant::now() });
+        self.by_id.insert(id, Slot { user: user.into(), session: None, partitions, used: Instant::now() });
         self.partitions += partitions;
         metrics::FETCH_SESSIONS.inc();
         Some(id)
     }
 
-    fn take(&mut self, id: i32, epoch: i32, uses_topic_ids: bool) -> Result<Session, ResponseError> {
-        let slot = self.by_id.get_mut(&id).ok_or(ResponseError::FetchSessionIdNotFound)?;
+    fn take(&mut self, id: i32, user: &str, epoch: i32, uses_topic_ids: bool) -> Result<Session, ResponseError> {
+        let slot = self.own(id, user).ok_or(ResponseError::FetchSessionIdNotFound)?;
         if slot.session.as_ref().is_some_and(|session| session.uses_topic_ids != uses_topic_ids) {
             return Err(ResponseError::FetchSessionTopicIdError);
         }
         slot.used = Instant::now();
         slot.session.take_if(|session| session.epoch == epoch).ok_or(ResponseError::InvalidFetchSessionEpoch)
+    }
+
+    fn close(&mut self, id: i32, user: &str) {
+        if self.own(id, user).is_some() {
+            self.remove(id);
+        }
+    }
+
+    fn own(&mut self, id: i32, user: &str) -> Option<&mut Slot> {
+        self.by_id.get_mut(&id).filter(|slot| *slot.user == *user)
     }
 
     fn resize(&mut self, id: i32, partitions: usize) -> bool {
@@ -163,7 +175,7 @@ mod tests {
         let partitions = adding.map(|index| FetchPartition::default().with_partition(index)).collect();
         let topic = FetchTopic::default().with_topic(TopicName("t".into())).with_partitions(partitions);
         let request = FetchRequest::default().with_session_id(id).with_session_epoch(epoch).with_topics(vec![topic]);
-        let taken = cache.take(&request, 12)?;
+        let taken = cache.take(&request, 12, "ann")?;
         let id = taken.id;
         cache.put_back(taken);
         Ok(id)

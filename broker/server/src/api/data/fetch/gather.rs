@@ -12,10 +12,10 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::memory::Share;
+use super::reader::Reader;
 use super::reading::{Gathered, Reading, Tally, Terms};
 use super::session::Session;
-use super::wanted::Place;
-use crate::metrics;
+use super::wanted::{Key, Place};
 use crate::partitions::{Finder, Partitions};
 
 /// How many of a fetch's partitions may be reading from bookies at once.
@@ -24,6 +24,7 @@ const MAX_CONFIRMATIONS: usize = 256;
 
 pub(super) async fn gather(
     partitions: &Partitions,
+    mut reader: Reader<'_>,
     session: &mut Session,
     terms: Terms,
     share: &mut Share,
@@ -31,8 +32,10 @@ pub(super) async fn gather(
 ) -> Vec<Gathered> {
     let mut tally = Tally::new(terms, share);
     let mut waiting = BTreeMap::new();
-    let last_round = loop {
-        let mut round = start_round(partitions, session, &mut waiting).await;
+    let grounds = reader.grounds();
+    session.rest_on(grounds);
+    let mut last_round = loop {
+        let mut round = start_round(partitions, &mut reader, session, &mut waiting).await;
         read_round(&mut round, &mut tally, &session.news).await;
         let done = tally.has_enough() || session.len() == 0 || round.iter().any(Reading::is_finished);
         // A timeout alone would never fire while commits keep arriving.
@@ -44,13 +47,22 @@ pub(super) async fn gather(
         };
         waiting.extend(round.into_iter().map(|reading| (reading.place, reading)));
     };
-    metrics::FETCHED_BYTES.inc_by(tally.bytes() as u64);
+    // A fetch may wait for minutes, and a right that is withdrawn meanwhile must not last until it ends.
+    if reader.grounds() != grounds {
+        let mut finder = Finder::new(partitions);
+        for reading in waiting.values_mut().chain(&mut last_round) {
+            if let Err(error) = reader.admit(&mut finder, &reading.key.topic).await {
+                reading.refuse(error);
+            }
+        }
+    }
     waiting.into_values().chain(last_round).map(Reading::finish).collect()
 }
 
 /// The readings of the partitions that are due. Those that an earlier round began are taken out of `waiting`.
 async fn start_round(
     partitions: &Partitions,
+    reader: &mut Reader<'_>,
     session: &mut Session,
     waiting: &mut BTreeMap<Place, Reading>,
 ) -> Vec<Reading> {
@@ -61,7 +73,11 @@ async fn start_round(
         if let Some(reading) = waiting.remove(&place) {
             round.push(reading);
         } else {
-            let found = finder.find_in_epoch(&wanted.key.topic, wanted.key.index, wanted.current_leader_epoch).await;
+            let Key { topic, index } = &wanted.key;
+            let found = match reader.admit(&mut finder, topic).await {
+                Ok(()) => finder.find_in_epoch(topic, *index, wanted.current_leader_epoch).await,
+                Err(error) => Err(error),
+            };
             round.push(Reading::new(place, wanted, isolation, found));
         }
     }

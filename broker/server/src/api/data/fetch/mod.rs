@@ -3,6 +3,7 @@
 mod cache;
 mod gather;
 mod memory;
+mod reader;
 mod reading;
 mod session;
 mod wanted;
@@ -18,10 +19,11 @@ use tokio::time::Instant;
 
 use self::cache::{NO_SESSION, SessionCache, Taken};
 use self::memory::{Memory, Share};
+use self::reader::Reader;
 use self::reading::{Gathered, Terms};
 use self::wanted::Key;
 use super::hints::Hints;
-use crate::api::Context;
+use crate::api::{Context, Errors};
 use crate::clock;
 use crate::partitions::{Partitions, TopicRef};
 use crate::settings::BrokerSettings;
@@ -57,28 +59,43 @@ impl Response for Counted {
         frame.hold(self.1.clone());
         Ok(frame)
     }
+
+    fn set_throttle(&mut self, milliseconds: i32) {
+        self.0.set_throttle(milliseconds);
+    }
+}
+
+impl Errors for Counted {
+    fn each_code(&self, visit: &mut impl FnMut(i16)) {
+        self.0.each_code(visit);
+    }
 }
 
 pub(super) async fn handle(fetcher: Arc<Fetcher>, context: Context, request: FetchRequest) -> Counted {
     let mut share = fetcher.memory.share();
     let fetched = fetch(&fetcher, &context, request, &mut share).await;
+    context.meter.charge_fetched(fetched.record_bytes());
     Counted(fetched, Arc::new(share))
 }
 
 async fn fetch(fetcher: &Fetcher, context: &Context, request: FetchRequest, share: &mut Share) -> Fetched {
-    let mut taken = match fetcher.sessions.take(&request, context.version) {
+    let mut taken = match fetcher.sessions.take(&request, context.version, context.access.user()) {
         Ok(taken) => taken,
         Err(error) => return Fetched { error_code: error.code(), session_id: NO_SESSION, ..Fetched::default() },
     };
     let Taken { id: session_id, ref mut session, incremental } = taken;
     let terms = Terms {
         min_bytes: request.min_bytes.try_into().unwrap_or(0),
-        max_bytes: fetcher.max_bytes.min(request.max_bytes.try_into().unwrap_or(0)),
+        max_bytes: fetcher
+            .max_bytes
+            .min(context.meter.max_fetch_bytes())
+            .min(request.max_bytes.try_into().unwrap_or(0)),
         deadline: Instant::now() + clock::duration(request.max_wait_ms).min(MAX_WAIT),
         in_session: session_id != NO_SESSION,
     };
+    let reader = Reader::new(context, &request);
     drop(request);
-    let mut gathered = gather::gather(&fetcher.partitions, session, terms, share, &context.hung_up).await;
+    let mut gathered = gather::gather(&fetcher.partitions, reader, session, terms, share, &context.hung_up).await;
 
     if terms.in_session {
         if let Some(passed_over) = gathered.iter().find(|gathered| gathered.passed_over) {

@@ -74,7 +74,7 @@ pub(super) struct Reading {
     pub(super) place: Place,
     /// The client seems to have read further than this log goes, which has yet to be confirmed.
     pub(super) seems_overrun: bool,
-    key: Key,
+    pub(super) key: Key,
     state: State,
     next_offset: i64,
     last_fetched_epoch: i32,
@@ -187,6 +187,7 @@ impl Reading {
         self.offsets = offsets;
         self.aborts.extend(aborts);
         self.batches.reserve(batches.len());
+        let before = self.batches.len();
         for batch in batches {
             if tally.bytes > 0 && batch.size() > self.room.min(tally.room()) {
                 break;
@@ -195,7 +196,15 @@ impl Reading {
             tally.bytes += batch.size();
             self.batches.push(batch);
         }
+        if let State::Open(served) = &self.state {
+            served.traffic.fetched.count(&self.batches[before..]);
+        }
         tally.full |= self.is_passed_over() && tally.room() < self.room;
+    }
+
+    /// Takes back whatever has been read.
+    pub(super) fn refuse(&mut self, error: ResponseError) {
+        (self.state, self.batches) = (State::Failed(error), Vec::new());
     }
 
     fn is_behind(&self) -> bool {
@@ -220,9 +229,15 @@ impl Reading {
             State::Open(_) | State::Failed(_) => (0, None, self.offsets),
         };
         let was_read = error == 0 && diverging_epoch.is_none();
-        // For a partition that does not exist, Kafka's list is empty rather than null.
-        let is_unknown =
-            [ResponseError::UnknownTopicOrPartition.code(), ResponseError::UnknownTopicId.code()].contains(&error);
+        // For a partition that does not exist or is forbidden, Kafka's list is empty rather than null.
+        let is_unknown = matches!(
+            ResponseError::try_from_code(error),
+            Some(
+                ResponseError::UnknownTopicOrPartition
+                    | ResponseError::UnknownTopicId
+                    | ResponseError::TopicAuthorizationFailed
+            )
+        );
         let aborted_transactions = (was_read && self.isolation == Isolation::Committed || is_unknown).then(|| {
             let told = |Abort { producer_id, first_offset, .. }| AbortedTransaction { producer_id, first_offset };
             aborts_among(&self.batches, self.aborts).into_iter().map(told).collect()

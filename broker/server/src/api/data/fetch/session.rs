@@ -9,6 +9,7 @@ use daybook_log::{Isolation, News, Watcher};
 use daybook_wire::FetchedPartition;
 use daybook_wire::messages::FetchRequest;
 
+use super::reader::Grounds;
 use super::reading::Gathered;
 use super::wanted::{Key, Place, TOPIC_IDS_FROM, Wanted};
 use crate::api::data::isolation;
@@ -27,6 +28,8 @@ pub(super) struct Session {
     due: Vec<Place>,
     /// Where the next response starts.
     cursor: Place,
+    /// On which the partitions that are not due were allowed.
+    grounds: Option<Grounds>,
 }
 
 struct Followed {
@@ -50,6 +53,7 @@ impl Session {
             next_place: 0,
             due: Vec::new(),
             cursor: 0,
+            grounds: None,
         };
         Wanted::listed(request, version).for_each(|wanted| session.follow(wanted));
         session
@@ -75,6 +79,13 @@ impl Session {
             self.due.extend(self.followed.keys());
         }
         self.epoch = self.epoch.checked_add(1).unwrap_or(1);
+    }
+
+    /// Makes every partition due, unless it was last checked on these same grounds.
+    pub(super) fn rest_on(&mut self, grounds: Grounds) {
+        if self.grounds.replace(grounds).is_some_and(|former| former != grounds) {
+            self.due.extend(self.followed.keys());
+        }
     }
 
     fn follow(&mut self, wanted: Wanted) {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use daybook_auth::Operation;
 use daybook_log::{Appending, Origin};
 use daybook_wire::messages::produce_response::{
     LeaderIdAndEpoch, NodeEndpoint, PartitionProduceResponse, TopicProduceResponse,
@@ -20,7 +21,7 @@ use tokio::time::{Instant, timeout_at};
 use self::refusal::{Refusal, refuse};
 use self::transactional::Held;
 use super::hints::Hints;
-use crate::api::{Context, Handled, Reply};
+use crate::api::{Context, Errors, Handled, Reply};
 use crate::partitions::{Finder, Partitions, Served, TopicRef};
 use crate::transactions::Verifier;
 use crate::{clock, metrics};
@@ -97,7 +98,7 @@ pub(super) async fn start(producing: Arc<Producing>, context: Context, request: 
             return reply_without_acks(&response);
         }
         add_hints(&mut response, &producing.partitions, &context);
-        Reply::of(&response, context.version, context.correlation_id)
+        context.reply(response)
     }))
 }
 
@@ -109,15 +110,19 @@ async fn append_all(
     let (mut finder, origin) = (Finder::new(&producing.partitions), Origin::new(context.frame_bytes));
     let (mut topics, mut in_flight, mut held) = (Vec::with_capacity(request.topic_data.len()), Vec::new(), Vec::new());
     let known_acks = matches!(request.acks, ACKS_NONE | ACKS_LEADER | ACKS_ALL);
-    let fault = transactional::fault(&request);
+    let fault = transactional::fault(&request, &context.access).await;
     let (mut slice_began, mut now_ms) = (Instant::now(), clock::now_ms());
     for sent in request.topic_data {
         let topic = TopicRef::new(context.version >= TOPIC_IDS_FROM, &sent.name, sent.topic_id);
         let mut results = Vec::with_capacity(sent.partition_data.len());
+        let allowed = match &fault {
+            None => finder.require(&context.access, Operation::Write, &topic).await.map_err(Refusal::Plain),
+            Some(fault) => Err(fault.clone()),
+        };
         for data in sent.partition_data {
-            let found = match &fault {
-                None => finder.find(&topic, data.index).await.map_err(Refusal::NotHere),
-                Some(fault) => Err(fault.clone()),
+            let found = match &allowed {
+                Ok(()) => finder.find(&topic, data.index).await.map_err(Refusal::Plain),
+                Err(refusal) => Err(refusal.clone()),
             };
             if slice_began.elapsed() > TIME_SLICE {
                 tokio::task::yield_now().await;
@@ -172,13 +177,14 @@ fn validate(served: &Served, sent: Bytes, version: i16, now_ms: i64) -> Result<(
     }
     let rules = Rules { zstd_allowed: version >= ZSTD_FROM, ..served.rules };
     let batch = Batch::validate(sent, &rules, now_ms).inspect_err(|_| metrics::BATCHES_REFUSED.inc())?;
-    metrics::PRODUCED_BYTES.inc_by(batch.size() as u64);
+    served.traffic.produced.count(std::slice::from_ref(&batch));
     // It may have been recompressed, and so be far larger than the frame that it has left.
     Ok(if rules.codec.is_some() { (batch.detached(), Some(Origin::new(batch.size()))) } else { (batch, None) })
 }
 
 /// Closing the connection is the only way to make such a producer look for a new leader.
 fn reply_without_acks(response: &ProduceResponse) -> Reply {
+    response.count_errors();
     let mut results = response.responses.iter().flat_map(|topic| &topic.partition_responses);
     match results.find_map(|result| ResponseError::try_from_code(result.error_code)) {
         Some(error) => Reply::Close(format!("a Produce with acks=0 failed with {error}")),

@@ -4,19 +4,23 @@ use daybook_log::AppendError;
 use daybook_wire::messages::produce_response::{BatchIndexAndErrorMessage, PartitionProduceResponse};
 use daybook_wire::{BatchError, ResponseError, StrBytes};
 
+use crate::api::Denied;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Refusal {
     #[error("acks must be 0, 1 or all")]
     Acks,
     /// Its code says all that there is to say.
     #[error("{0}")]
-    NotHere(ResponseError),
+    Plain(ResponseError),
     #[error("only the broker may write to an internal topic")]
     Internal,
     #[error(transparent)]
     Batch(#[from] BatchError),
     #[error("a request with transactional batches needs a transactional id")]
     NoTransactionalId,
+    #[error(transparent)]
+    Denied(Denied),
     #[error("a request's transactional batches must all have the same producer id and epoch")]
     SeveralProducers,
     /// The partition has refused a transactional batch before its coordinator was asked.
@@ -46,10 +50,11 @@ impl Refusal {
 pub(super) fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
     let error = match refusal {
         Refusal::Acks => ResponseError::InvalidRequiredAcks,
-        Refusal::NotHere(error) => *error,
+        Refusal::Plain(error) => *error,
         Refusal::Internal => ResponseError::InvalidTopicException,
         Refusal::Batch(error) => error.code(),
         Refusal::NoTransactionalId => ResponseError::TransactionalIdAuthorizationFailed,
+        Refusal::Denied(denied) => (*denied).into(),
         Refusal::SeveralProducers => ResponseError::InvalidProducerIdMapping,
         Refusal::Unverified { told, .. } => *told,
         Refusal::Unguarded(error) | Refusal::Log(error) => error.code(),
@@ -59,7 +64,7 @@ pub(super) fn refuse(result: &mut PartitionProduceResponse, refusal: &Refusal) {
     if !refusal.comes_with_start_offset() {
         result.log_start_offset = -1;
     }
-    result.error_message = (!matches!(refusal, Refusal::NotHere(_))).then(|| StrBytes::from(refusal.to_string()));
+    result.error_message = (!matches!(refusal, Refusal::Plain(_))).then(|| StrBytes::from(refusal.to_string()));
     if let Refusal::Batch(error) = refusal
         && let Some(index) = error.record_index()
     {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use daybook_auth::{Operation, Resource};
 use daybook_log::{Appending, Guard, Origin};
 use daybook_wire::messages::ProduceRequest;
 use daybook_wire::{Batch, ResponseError};
@@ -11,6 +12,7 @@ use super::refusal::Refusal;
 use super::{Place, Producing};
 use crate::clock;
 use crate::partitions::Served;
+use crate::security::Access;
 use crate::transactions::Check;
 
 const ABORTABLE_FROM: i16 = 11;
@@ -26,14 +28,17 @@ pub(super) struct Held {
 }
 
 /// What is wrong with the request as a whole, before any of it is written.
-pub(super) fn fault(request: &ProduceRequest) -> Option<Refusal> {
-    let sent = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
-    let mut producers = sent.filter_map(|data| Batch::transactional_producer(data.records.as_ref()?)).peekable();
-    producers.peek()?;
-    if request.transactional_id.is_none() {
-        return Some(Refusal::NoTransactionalId);
+pub(super) async fn fault(request: &ProduceRequest, access: &Access) -> Option<Refusal> {
+    let producers = || {
+        let sent = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
+        sent.filter_map(|data| Batch::transactional_producer(data.records.as_ref()?))
+    };
+    producers().next()?;
+    let Some(id) = &request.transactional_id else { return Some(Refusal::NoTransactionalId) };
+    if let Err(denied) = access.require(Operation::Write, Resource::transactional_id(id)).await {
+        return Some(Refusal::Denied(denied));
     }
-    let mut producers = producers.filter(|&(id, _)| id >= 0);
+    let mut producers = producers().filter(|&(id, _)| id >= 0);
     let first = producers.next()?;
     producers.any(|other| other != first).then_some(Refusal::SeveralProducers)
 }
