@@ -1,15 +1,17 @@
-//! The brokers and the bookies. These answer without the metadata store, from what is known.
+//! The brokers, and the settings of this one. These answer without the metadata store, from what is known.
 
 use std::collections::BTreeMap;
 
-use axum::Json;
 use axum::extract::State;
-use daybook_admin::{Bookies, Broker, Brokers, Error, Listener};
+use axum::{Extension, Json};
+use daybook_admin::{Broker, Brokers, Config, Listener};
 use daybook_cluster::Advertised;
 use daybook_server::Admin;
 use daybook_settings::Address;
 
-use crate::survey::Survey;
+pub(crate) async fn config(Extension(config): Extension<Config>) -> Json<Config> {
+    Json(config)
+}
 
 pub(crate) async fn brokers(State(admin): State<Admin>) -> Json<Brokers> {
     admin.cluster().refresh().await;
@@ -23,12 +25,9 @@ pub(crate) async fn brokers(State(admin): State<Admin>) -> Json<Brokers> {
         id: broker.id.0,
         zone: broker.zone.clone(),
         listeners: broker.listeners.iter().cloned().map(listener).collect(),
+        warming: broker.warming,
         leaving: broker.leaving,
         partitions: led.get(&broker.id).copied().unwrap_or(0),
     });
     Json(Brokers { brokers: brokers.collect() })
-}
-
-pub(crate) async fn bookies(State(admin): State<Admin>) -> Result<Json<Bookies>, Error> {
-    Ok(Json(Bookies { bookies: Survey::take(&admin).await?.bookies().await }))
 }

@@ -1,20 +1,24 @@
 //! The status of the cluster. Its size is bounded, and it answers without the metadata store, from what is known.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
 use daybook_admin::{
     Bookie, BookieCounts, BookieDisk, BrokerStatus, DiskState, Error, Partition, PartitionCounts, Role, Service,
     UnavailablePartition,
 };
-use daybook_cluster::View;
+use daybook_cluster::{PartitionId, View};
+use daybook_pool::Pool;
 use daybook_server::Admin;
-
-use crate::survey::{Survey, name};
+use futures_util::future::join;
 
 const MAX_EXAMPLES: usize = 10;
 
-pub(crate) async fn status(State(admin): State<Admin>) -> Result<Json<BrokerStatus>, Error> {
-    let survey = Survey::take(&admin).await?;
+pub(crate) async fn status(
+    State(admin): State<Admin>,
+    Extension(pool): Extension<Pool>,
+) -> Result<Json<BrokerStatus>, Error> {
+    let (is_fresh, survey) = join(admin.cluster().refresh(), pool.survey()).await;
+    let survey = survey?;
     let (bookies, copies) = (count_bookies(survey.bookies().await), survey.copies());
     let cluster = admin.cluster();
     let view = cluster.view();
@@ -23,8 +27,8 @@ pub(crate) async fn status(State(admin): State<Admin>) -> Result<Json<BrokerStat
         version: env!("CARGO_PKG_VERSION").into(),
         cluster_id: cluster.cluster_id().to_string(),
         id: cluster.id().0,
-        metadata_available: survey.metadata_available,
-        metadata_frozen: survey.pool.frozen.map(|witness| witness.to_string()),
+        metadata_available: is_fresh && survey.metadata_available,
+        metadata_frozen: survey.metadata_frozen(),
         controller: view.controller().map(|id| id.0),
         brokers: view.brokers().count(),
         bookies,
@@ -71,4 +75,9 @@ fn count_partitions(view: &View) -> PartitionCounts {
     counts.unavailable_examples.sort();
     counts.unavailable_examples.truncate(MAX_EXAMPLES);
     counts
+}
+
+/// `None` if its topic has been deleted.
+fn name(view: &View, id: PartitionId) -> Option<Partition> {
+    Some(Partition { topic: view.topic_by_id(id.topic)?.name.to_string(), partition: id.index })
 }

@@ -1,60 +1,116 @@
 //! Listing, creating, changing and deleting topics.
 
-use axum::Json;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::{Extension, Json};
 use daybook_admin::serve::{Body, Segments};
-use daybook_admin::{Code, Error, NewTopic, Topic, TopicChange, Topics};
-use daybook_server::{Admin, Change, Refusal, Wanted};
+use daybook_admin::{Code, Error, NewTopic, Topic, TopicChange, Topics, did_you_mean};
+use daybook_auth::Operation::{Alter, AlterConfigs, Create, Delete, Describe, DescribeConfigs};
+use daybook_auth::Resource;
+use daybook_server::{Access, Admin, Change, Refusal, Wanted};
 use daybook_wire::ResponseError;
 
-pub(crate) async fn list(State(admin): State<Admin>) -> Result<Json<Topics>, Error> {
+use crate::guard::require;
+
+pub(crate) async fn list(
+    State(admin): State<Admin>,
+    Extension(access): Extension<Access>,
+) -> Result<Json<Topics>, Error> {
     let topics = admin.topics().await.map_err(refused)?;
-    Ok(Json(Topics { topics: topics.iter().map(|topic| describe(topic)).collect() }))
+    let seen = topics.iter().filter(|topic| access.sees(Describe, Resource::topic(&topic.name)));
+    Ok(Json(Topics { topics: seen.map(|topic| describe(topic, &access)).collect() }))
 }
 
-pub(crate) async fn get(State(admin): State<Admin>, Segments(name): Segments<String>) -> Result<Json<Topic>, Error> {
-    let topic = admin.topic(&name).await.map_err(refused)?;
-    Ok(Json(describe(&topic)))
+pub(crate) async fn get(
+    State(admin): State<Admin>,
+    Extension(access): Extension<Access>,
+    Segments(name): Segments<String>,
+) -> Result<Json<Topic>, Error> {
+    require(&access, Describe, Resource::topic(&name)).await?;
+    let topic = find(&admin, &access, &name).await?;
+    Ok(Json(describe(&topic, &access)))
 }
 
 pub(crate) async fn create(
     State(admin): State<Admin>,
+    Extension(access): Extension<Access>,
     Body(NewTopic { name, partitions, replication_factor, config }): Body<NewTopic>,
 ) -> Result<(StatusCode, Json<Topic>), Error> {
+    if !access.permits_quietly(Create, Resource::CLUSTER).await {
+        require(&access, Create, Resource::topic(&name)).await?;
+    }
     let created = admin.create_topic(&name, Wanted { partitions, replication_factor, config }).await;
     let topic = created.map_err(|refusal| refused_with_copies(refusal, replication_factor))?;
-    Ok((StatusCode::CREATED, Json(describe(&topic))))
+    Ok((StatusCode::CREATED, Json(describe(&topic, &access))))
 }
 
 pub(crate) async fn change(
     State(admin): State<Admin>,
+    Extension(access): Extension<Access>,
     Segments(name): Segments<String>,
     Body(TopicChange { partitions, replication_factor, config, unassign }): Body<TopicChange>,
 ) -> Result<Json<Topic>, Error> {
     const ANEW: &str = "Leave it as it is, or create another topic and move its clients there";
+    let needs = [
+        (true, Describe, Resource::topic(&name)),
+        (partitions.is_some(), Alter, Resource::topic(&name)),
+        (!config.is_empty(), AlterConfigs, Resource::topic(&name)),
+        // In Kafka these are reassignments.
+        (replication_factor.is_some() || unassign, Alter, Resource::CLUSTER),
+    ];
+    for (is_needed, operation, resource) in needs {
+        if is_needed {
+            require(&access, operation, resource).await?;
+        }
+    }
     match admin.change_topic(&name, &Change { partitions, replication_factor, config, unassign }).await {
-        Ok(topic) => Ok(Json(describe(&topic))),
+        Ok(topic) => Ok(Json(describe(&topic, &access))),
         Err(refusal) => Err(match refusal.error {
             ResponseError::InvalidPartitions => Error::new(Code::CannotShrink, refusal.message, ANEW),
-            _ => refused_with_copies(refusal, replication_factor),
+            _ => suggest(refused_with_copies(refusal, replication_factor), &admin, &access, &name),
         }),
     }
 }
 
-pub(crate) async fn delete(State(admin): State<Admin>, Segments(name): Segments<String>) -> Result<StatusCode, Error> {
-    admin.delete_topic(&name).await.map_err(refused)?;
+pub(crate) async fn delete(
+    State(admin): State<Admin>,
+    Extension(access): Extension<Access>,
+    Segments(name): Segments<String>,
+) -> Result<StatusCode, Error> {
+    if !access.permits_quietly(Delete, Resource::CLUSTER).await {
+        require(&access, Delete, Resource::topic(&name)).await?;
+    }
+    admin.delete_topic(&name).await.map_err(|refusal| suggest(refused(refusal), &admin, &access, &name))?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn describe(topic: &daybook_cluster::Topic) -> Topic {
+/// The caller has checked a right on `name`.
+pub(crate) async fn find(admin: &Admin, access: &Access, name: &str) -> Result<Arc<daybook_cluster::Topic>, Error> {
+    admin.topic(name).await.map_err(|refusal| suggest(refused(refusal), admin, access, name))
+}
+
+/// Gives the error for an unknown topic the nearest name that the asker may see.
+fn suggest(error: Error, admin: &Admin, access: &Access, name: &str) -> Error {
+    if error.code != Code::UnknownTopic {
+        return error;
+    }
+    let names: Vec<_> = admin.cluster().view().topics().map(|topic| topic.name.clone()).collect();
+    let seen = names.iter().map(|name| &**name).filter(|name| access.sees(Describe, Resource::topic(name)));
+    Error::new(error.code, format!("the topic {name:?} does not exist"), did_you_mean(name, seen).unwrap_or(error.hint))
+}
+
+fn describe(topic: &daybook_cluster::Topic, access: &Access) -> Topic {
+    let shows_config = access.sees(DescribeConfigs, Resource::topic(&topic.name));
     Topic {
         name: topic.name.to_string(),
         id: topic.id.to_string(),
         internal: topic.is_internal(),
         partitions: topic.partitions,
         replication_factor: topic.replication_factor,
-        config: topic.config.clone(),
+        config: if shows_config { topic.config.clone() } else { BTreeMap::new() },
     }
 }
 
@@ -69,7 +125,7 @@ fn refused_with_copies(refusal: Refusal, asked: Option<i16>) -> Error {
 pub(crate) fn refused(Refusal { error, message }: Refusal) -> Error {
     use ResponseError::*;
     let (code, hint) = match error {
-        UnknownTopicOrPartition => (Code::UnknownTopic, "/api/v1/topics lists those that do"),
+        UnknownTopicOrPartition => (Code::UnknownTopic, "`daybook topic list` shows those that exist"),
         TopicAlreadyExists => (Code::TopicExists, "Change it with PATCH, or choose another name"),
         InvalidTopicException | InvalidRequest => (Code::InvalidValue, "Choose another name"),
         InvalidPartitions | InvalidReplicationFactor | PolicyViolation => (Code::InvalidValue, "Give another number"),
