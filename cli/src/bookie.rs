@@ -3,20 +3,24 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
+use axum::routing::get;
 use daybook_bookie::{Bookie, Config, RealDisk, StartError};
 use daybook_metadata::SharedStore;
-use daybook_service::{Health, Parts};
+use daybook_service::Health;
 use daybook_settings::Address;
 use daybook_settings::bookie::BOOKIE_TABLE;
-use daybook_transport::{SharedTransport, Tcp};
+use daybook_settings::cluster::TlsSettings;
+use daybook_transport::SharedTransport;
 
+use crate::admission::{self, Entrant};
 use crate::arguments::{BookieFlags, Sources};
-use crate::data_dir;
 use crate::failure::Failure;
+use crate::http_ports::HttpPorts;
 use crate::server::{self, Server, Started};
+use crate::{config_route, data_dir, links, metrics};
 
 const PORT: u16 = 3181;
-const HTTP_PORT: u16 = 3281;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure> {
@@ -36,11 +40,20 @@ pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure>
         zone: flags.server.zone.clone().filter(|zone| !zone.is_empty()),
         ..Config::from_settings(&values, &listen.to_string(), &flags.data_dir, machine.memory_limit)?
     };
-    let server = Server::new("bookie", (&flags.server, sources), &values, HTTP_PORT, machine.cores)?;
+    let tls = TlsSettings::new(&values)?;
+    let (transport, etcd_tls) = (links::transport(tls.cluster.as_ref())?, links::etcd_tls(&flags.metadata, &tls)?);
+    let server = Server::new("bookie", HttpPorts::of_bookie((&flags.server, sources), &tls)?, &values, machine.cores);
     data_dir::refuse_kafkas(&flags.data_dir)?;
+    let api = server.api.clone();
     server.run(async |parts, health| {
-        let store = server::connect_to_etcd(&flags.metadata).await?;
-        start(config, store, Arc::new(Tcp), flags.metadata.metadata_wait, parts, health).await
+        let store = links::connect_to_etcd(&flags.metadata, etcd_tls.as_ref()).await?;
+        admission::await_cluster(&flags.metadata, &*store, &api, Entrant::Bookie).await?;
+        metrics::publish(&store, parts);
+        let bookie = start(config, store, transport, flags.metadata.metadata_wait, health).await?;
+        let announcement = format!("id={} listen={}", bookie.id(), bookie.address());
+        let routes = bookie.routes().route("/config", get(Json(config_route::config(&values))));
+        parts.push("the bookie", leave_and_stop(bookie, health.clone()));
+        Ok(Started { announcement, routes })
     })
 }
 
@@ -50,21 +63,24 @@ pub(crate) async fn start(
     store: SharedStore,
     transport: SharedTransport,
     waits: bool,
-    parts: &mut Parts,
     health: &Health,
-) -> Result<Started, Failure> {
-    let bookie = loop {
+) -> Result<Bookie, Failure> {
+    loop {
         let (config, store, transport) = (config.clone(), store.clone(), transport.clone());
         match Bookie::start(config, Arc::new(RealDisk), store, transport, health, server::random()).await {
             Err(StartError::Metadata(error)) if waits && error.is_transient() => {
                 tracing::warn!("{error}. Starting over");
                 tokio::time::sleep(RETRY_DELAY).await;
             }
-            outcome => break outcome.map_err(Failure::failed)?,
+            outcome => return outcome.map_err(Failure::failed),
         }
-    };
-    let announcement = format!("id={} listen={}", bookie.id(), bookie.address());
-    let started = Started { announcement, routes: bookie.routes() };
-    parts.push("the bookie", bookie.stop());
-    Ok(started)
+    }
+}
+
+async fn leave_and_stop(bookie: Bookie, health: Health) {
+    // One that has failed, or is retired, is of no more use to its writers.
+    if health.death().is_none() {
+        bookie.leave().await;
+    }
+    bookie.stop().await;
 }

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::process::ExitCode;
 
+use crate::terminal::plain;
+
 /// The text names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
@@ -11,6 +13,9 @@ pub(crate) enum Failure {
     Usage(String),
     #[error("{0}")]
     Failed(String),
+    /// A reader such as `head` has had all that it wants, which is no fault.
+    #[error("nobody reads the output")]
+    PipeClosed,
 }
 
 impl Failure {
@@ -19,10 +24,21 @@ impl Failure {
     }
 
     pub(crate) fn report(&self) -> ExitCode {
-        for line in self.to_string().lines() {
-            tracing::error!("{line}");
+        let (code, text) = match self {
+            Self::PipeClosed => return ExitCode::SUCCESS,
+            Self::Failed(text) => (1, text),
+            Self::Usage(text) => (2, text),
+        };
+        for line in text.lines() {
+            tracing::error!("{}", plain(line));
         }
-        ExitCode::from(if matches!(self, Self::Usage(_)) { 2 } else { 1 })
+        ExitCode::from(code)
+    }
+}
+
+impl From<daybook_tls::Error> for Failure {
+    fn from(error: daybook_tls::Error) -> Self {
+        Self::Usage(error.to_string())
     }
 }
 

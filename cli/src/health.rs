@@ -4,11 +4,11 @@ use std::io;
 use std::time::Duration;
 
 use daybook_settings::Address;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use daybook_tls::Connector;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::arguments::HealthFlags;
-use crate::client;
 use crate::failure::Failure;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -16,13 +16,13 @@ const MAX_RESPONSE_BYTES: u64 = 4096;
 
 pub(crate) fn run(flags: &HealthFlags) -> Result<(), Failure> {
     let url = flags.server.trim_end_matches('/');
-    let address = client::address(url)?;
+    let (address, tls) = flags.tls.reach(url)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
-    let response = runtime.block_on(async { tokio::time::timeout(TIMEOUT, ask(&address)).await? });
+    let response = runtime.block_on(async { tokio::time::timeout(TIMEOUT, ask(&address, tls)).await? });
     runtime.shutdown_background();
 
-    let next_step = "Give --server the --http address of a running server";
+    let next_step = "Give --server the --http or --https address of a running server";
     let response = response.map_err(|cause| Failure::Failed(format!("cannot reach {url}: {cause}. {next_step}")))?;
     let body = response.split_once("\r\n\r\n").map_or("", |(_, body)| body.trim());
     match response.split(' ').nth(1) {
@@ -32,9 +32,17 @@ pub(crate) fn run(flags: &HealthFlags) -> Result<(), Failure> {
     }
 }
 
-async fn ask(address: &Address) -> io::Result<String> {
-    let mut stream = TcpStream::connect(address.to_string()).await?;
+async fn ask(address: &Address, tls: Option<Connector>) -> io::Result<String> {
+    let socket = TcpStream::connect(address.to_string()).await?;
+    match tls {
+        Some(tls) => get(tls.connect(socket, &address.host, &[]).await?, address).await.map_err(daybook_tls::explain),
+        None => get(socket, address).await,
+    }
+}
+
+async fn get(mut stream: impl AsyncRead + AsyncWrite + Unpin, address: &Address) -> io::Result<String> {
     stream.write_all(format!("GET /readyz HTTP/1.0\r\nHost: {address}\r\n\r\n").as_bytes()).await?;
+    stream.flush().await?;
     let mut response = String::new();
     stream.take(MAX_RESPONSE_BYTES).read_to_string(&mut response).await?;
     Ok(response)

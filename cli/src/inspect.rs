@@ -7,6 +7,7 @@ use clap::Args;
 use daybook_bookie::{EntryRun, InspectedBookie, Inspection, RealDisk};
 
 use crate::failure::Failure;
+use crate::progress::Progress;
 use crate::terminal::{OutputFlags, table};
 
 #[derive(Args)]
@@ -19,7 +20,10 @@ pub(crate) struct InspectFlags {
 }
 
 pub(crate) fn run(flags: &InspectFlags) -> Result<(), Failure> {
-    let inspection = daybook_bookie::inspect(&RealDisk, &flags.directories).map_err(Failure::failed)?;
+    let progress = Progress::bar("Verifying files");
+    let inspection = daybook_bookie::inspect(&RealDisk, &flags.directories, |done, total| progress.set(done, total));
+    drop(progress);
+    let inspection = inspection.map_err(Failure::failed)?;
     flags.output.show(&inspection, &lines(&inspection))?;
     if inspection.damage.is_empty() {
         return Ok(());

@@ -4,6 +4,7 @@
 //! - Settings are checked before anything is opened or created.
 //! - The exit code is 0 when done, 1 on a failure and 2 for bad usage or settings.
 
+mod admission;
 mod arguments;
 mod bookie;
 mod broker;
@@ -12,14 +13,20 @@ mod config_route;
 mod data_dir;
 mod failure;
 mod health;
+mod http_ports;
 mod inspect;
+mod links;
 mod logging;
 mod metadata;
+mod metrics;
+mod password_file;
+mod progress;
 mod server;
 #[cfg(test)]
 mod settings_page;
 mod standalone;
 mod terminal;
+mod tls_flags;
 
 use std::process::ExitCode;
 
@@ -37,10 +44,16 @@ fn main() -> ExitCode {
         Verb::Broker(flags) => broker::run(&flags, &sources),
         Verb::Bookie(flags) => bookie::run(&flags, &sources),
         Verb::Status(flags) => client::status(&flags),
+        Verb::Topic(flags) => client::topic(&flags),
+        Verb::Produce(flags) => client::produce(&flags),
+        Verb::Consume(flags) => client::consume(&flags),
+        Verb::User(flags) => client::user(&flags),
+        Verb::Group(flags) => client::group(&flags),
         Verb::Cluster(flags) => client::cluster(&flags),
         Verb::Metadata(verb) => metadata::run(&verb),
         Verb::Inspect(flags) => inspect::run(&flags),
         Verb::Health(flags) => health::run(&flags),
+        Verb::Completions { shell } => arguments::print_completions(shell),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

@@ -1,27 +1,23 @@
-//! What the three servers share: the runtime, the HTTP port, the line that says "ready", and the way to etcd.
+//! What the three servers share: the runtime, the HTTP API, and the line that says "ready".
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::num::NonZero;
-use std::sync::Arc;
 
 use axum::Router;
 use daybook_admin::serve::Api;
-use daybook_etcd::{ConnectError, Etcd};
-use daybook_metadata::SharedStore;
 use daybook_server::settings::Machine;
-use daybook_service::{Health, Parts, Probes};
+use daybook_service::{Health, Parts};
 use daybook_settings::{Address, Source, Values};
 
-use crate::arguments::{MetadataFlags, ServerFlags, Sources};
-use crate::config_route;
 use crate::failure::Failure;
+use crate::http_ports::HttpPorts;
 
 pub(crate) struct Server {
     role: &'static str,
-    http: Address,
+    ports: HttpPorts,
     threads: usize,
-    config_route: Router,
+    pub(crate) api: Api,
 }
 
 /// What a server's parts offer once they have started.
@@ -32,20 +28,12 @@ pub(crate) struct Started {
 }
 
 impl Server {
-    /// This is the last check of the arguments, so it also logs what the others had to say.
-    pub(crate) fn new(
-        role: &'static str,
-        (flags, sources): (&ServerFlags, &Sources),
-        values: &Values,
-        default_http_port: u16,
-        threads: usize,
-    ) -> Result<Self, Failure> {
-        let http = address(sources.of("http"), &flags.http, default_http_port)?;
+    /// It follows the last check of the arguments, so it logs what those had to say.
+    pub(crate) fn new(role: &'static str, ports: HttpPorts, values: &Values, threads: usize) -> Self {
         for warning in values.warnings() {
             tracing::warn!("{warning}");
         }
-        let http = http.unwrap_or(Address::loopback(default_http_port));
-        Ok(Self { role, http, threads, config_route: config_route::routes(values) })
+        Self { role, ports, threads, api: Api::default() }
     }
 
     /// Serves until it is told to stop.
@@ -59,15 +47,12 @@ impl Server {
         let health = Health::default();
         let start = async |parts: &mut Parts| {
             // First, so that a long recovery is seen to be alive.
-            let listener = daybook_service::listen(&self.http.to_string(), "--http").await.map_err(Failure::failed)?;
-            let api = Api::default();
-            let probes = Probes::start_with(listener, &health, api.router());
-            let http = probes.address();
-            parts.push("the HTTP server", async { drop(probes) });
+            let api = self.api;
+            let ports = self.ports.open(&api, parts, &health).await?;
             let Started { announcement, routes } = start(parts, &health).await?;
-            api.open(routes.merge(self.config_route));
+            api.open(routes);
             parts.push("the HTTP API", async move { api.close() });
-            Ok::<_, Failure>(format!("{announcement} http={http}"))
+            Ok::<_, Failure>(format!("{announcement} {ports}"))
         };
         let ready = |addresses: String| {
             tracing::info!(version = env!("CARGO_PKG_VERSION"), "ready: {addresses}");
@@ -106,21 +91,4 @@ pub(crate) fn machine() -> Machine {
 /// A generator with a seed from the operating system, which is where the standard hasher gets its keys.
 pub(crate) fn random() -> fastrand::Rng {
     fastrand::Rng::with_seed(RandomState::new().hash_one(()))
-}
-
-pub(crate) async fn connect_to_etcd(flags: &MetadataFlags) -> Result<SharedStore, Failure> {
-    let mut warned = false;
-    loop {
-        // Each round takes 5 s, and is made of many tries.
-        match Etcd::connect(&flags.metadata, &flags.metadata_prefix).await {
-            Ok(etcd) => return Ok(Arc::new(etcd)),
-            Err(error @ ConnectError::Unreachable(_)) if flags.metadata_wait => {
-                if !std::mem::replace(&mut warned, true) {
-                    tracing::warn!("{error}. Waiting for it");
-                }
-            }
-            Err(error) if error.is_usage() => return Err(Failure::Usage(error.to_string())),
-            Err(error) => return Err(Failure::failed(error)),
-        }
-    }
 }

@@ -10,13 +10,15 @@ use daybook_server::settings::{BrokerSettings, Role};
 use daybook_service::{Health, Parts};
 use daybook_settings::bookie::{BOOKIE_TABLE, FULL_THRESHOLD, WARNING_THRESHOLD};
 use daybook_settings::broker::BROKER_TABLE;
+use daybook_settings::cluster::{self, TlsSettings};
 use daybook_settings::{Source, Values};
 use daybook_transport::{Memory, SharedTransport};
 
 use crate::arguments::{Sources, StandaloneFlags, TopicFlag};
 use crate::failure::Failure;
+use crate::http_ports::HttpPorts;
 use crate::server::{self, Server};
-use crate::{bookie, broker, data_dir};
+use crate::{bookie, broker, data_dir, metrics};
 
 const DEFAULT_DATA_DIR: &str = "daybook-data";
 const METADATA_FILE: &str = "metadata.redb";
@@ -51,21 +53,31 @@ pub(crate) fn run(flags: &StandaloneFlags, sources: &Sources) -> Result<(), Fail
         ample_bytes: by_default.then_some(AMPLE_BYTES),
         ..Config::from_settings(&values, BOOKIE_ADDRESS, &data_dir, machine.memory_limit)?
     };
-    let threads = settings.network.threads;
-    let server = Server::new("standalone", (&flags.server, sources), &values, broker::HTTP_PORT, threads)?;
+    for key in [cluster::METADATA_CA, cluster::METADATA_CERT, cluster::METADATA_KEY] {
+        values.disregard(key.name, "a standalone server has no etcd");
+    }
+    let ports = HttpPorts::of_broker((&flags.server, sources), &TlsSettings::new(&values)?, &settings.security)?;
+    let admin_password = broker::admin_password(&flags.first_user, &settings.security)?;
+    let server = Server::new("standalone", ports, &values, settings.network.threads);
 
     let metadata_file = data_dir.join(METADATA_FILE);
     data_dir::refuse_kafkas(&data_dir)?;
     data_dir::refuse_ledgers_without(&metadata_file, &config)?;
     server.run(async |parts, health| {
         let store = open_store(&metadata_file, parts, health)?;
+        metrics::publish(&store, parts);
         let transport: SharedTransport = Arc::new(Memory::default());
-        bookie::start(config, store.clone(), transport.clone(), false, parts, health).await?;
+        let bookie = bookie::start(config, store.clone(), transport.clone(), false, health).await?;
+        // Its only writer stops first, so it has nobody to take leave of.
+        parts.push("the bookie", bookie.stop());
 
         let broker = Broker::start(settings, store, transport, health, server::random()).await;
-        let broker = broker.map_err(Failure::failed)?;
+        let broker = broker.map_err(broker::unstarted)?;
         broker.await_leaders().await;
-        let started = create_topics(&broker, &flags.topic).await.map(|()| broker::started(&broker));
+        let started = match create_topics(&broker, &flags.topic).await {
+            Ok(()) => broker::started(&broker, &values, admin_password).await,
+            Err(failure) => Err(failure),
+        };
         parts.push("the broker", broker.stop());
         started
     })

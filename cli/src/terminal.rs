@@ -14,7 +14,7 @@ const MAX_REPLY_BYTES: u64 = 64;
 #[derive(Args)]
 pub(crate) struct OutputFlags {
     /// The form of the output. Only JSON is stable
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", global = true)]
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", global = true, display_order = 100)]
     output: Format,
 }
 
@@ -36,15 +36,17 @@ impl OutputFlags {
     pub(crate) fn show(&self, value: &impl Serialize, lines: &[String]) -> Result<(), Failure> {
         let text = match self.output {
             Format::Text => joined(lines),
-            Format::Json => serde_json::to_string_pretty(value).map_err(Failure::failed)? + "\n",
+            Format::Json => json_safe(&serde_json::to_string_pretty(value).map_err(Failure::failed)?) + "\n",
         };
-        match io::stdout().write_all(text.as_bytes()) {
-            // A reader such as `head` has had all that it wants.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Failure::Failed(format!("cannot write the output: {error}")))
-            }
-            _ => Ok(()),
+        match print(text.as_bytes()) {
+            // The verb may yet fail, and its exit code must say so.
+            Err(Failure::PipeClosed) => Ok(()),
+            outcome => outcome,
         }
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        matches!(self.output, Format::Json)
     }
 }
 
@@ -68,6 +70,15 @@ impl ConfirmFlags {
     }
 }
 
+/// Writes to stdout at once, and makes nothing plain.
+pub(crate) fn print(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Failure::PipeClosed,
+        _ => Failure::Failed(format!("cannot write the output: {error}")),
+    })
+}
+
 /// For what is not the result, such as progress. Nobody need be reading.
 pub(crate) fn tell(lines: &[String]) {
     let _ = io::stderr().write_all(joined(lines).as_bytes());
@@ -89,6 +100,19 @@ pub(crate) fn plain(text: &str) -> String {
     plain
 }
 
+/// The same JSON, with escapes for what it may hold bare and a terminal would act on, such as U+009B.
+pub(crate) fn json_safe(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        if character <= '~' || character.escape_debug().len() == 1 {
+            safe.push(character);
+        } else {
+            safe.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    safe
+}
+
 /// Lines in which the columns are aligned.
 pub(crate) fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
     let rows = rows.into_iter().map(|row| row.map(|cell| plain(&cell)));
@@ -106,6 +130,14 @@ mod tests {
     fn text_cannot_steer_the_terminal_or_forge_a_line() {
         let lines = ["\u{1b}[2J\u{9b}a\r\nb\u{202e}".into(), r#"Zürich's "C:\""#.into()];
         assert_eq!(joined(&lines), "\\u{1b}[2J\\u{9b}a\\r\\nb\\u{202e}\nZürich's \"C:\\\"\n");
+    }
+
+    #[test]
+    fn json_cannot_either_and_keeps_its_value() {
+        let name = "é\u{1b}\u{7f}\u{9b}\u{202e}\u{e0001}";
+        let json = json_safe(&serde_json::to_string(name).unwrap());
+        assert_eq!(json, r#""é\u001b\u007f\u009b\u202e\udb40\udc01""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), name);
     }
 
     #[test]

@@ -4,8 +4,9 @@ use clap::{Args, Subcommand};
 use daybook_admin::{Bookie, Broker, Drain, ForceClose, Partition, Retire, Server, Service};
 use serde::Serialize;
 
-use super::{ClientFlags, drain, effects, tables};
+use super::{ClientFlags, bookie_id, drain, effects, tables};
 use crate::failure::Failure;
+use crate::progress::Progress;
 use crate::terminal::{ConfirmFlags, OutputFlags};
 
 #[derive(Args)]
@@ -19,27 +20,36 @@ pub(crate) struct ClusterFlags {
 #[derive(Subcommand)]
 enum Action {
     /// List the brokers and the bookies
+    #[command(after_help = "Examples:
+  daybook cluster nodes")]
     Nodes,
     /// List the settings of the server that --server names
+    #[command(after_help = "Examples:
+  daybook cluster config | grep retention")]
     Config,
     /// Move a bookie's copies to other bookies, and wait for that. It goes on if this command is interrupted
+    #[command(after_help = "Examples:
+  daybook cluster drain 381440cd3c87f387
+  daybook cluster drain 381440cd3c87f387 --cancel")]
     Drain {
         /// The bookie, as `daybook cluster nodes` shows it
-        #[arg(value_parser = bookie_id)]
         id: String,
         /// End the drain, and let the bookie take new ledgers again
         #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
         cancel: bool,
     },
     /// Count a bookie's copies as gone for ever, so that they are made again at once
+    #[command(after_help = "Examples:
+  daybook cluster retire 381440cd3c87f387")]
     Retire {
         /// The bookie, as `daybook cluster nodes` shows it
-        #[arg(value_parser = bookie_id)]
         id: String,
         #[command(flatten)]
         confirm: ConfirmFlags,
     },
     /// Make a partition available without the bookies that it waits for. Acknowledged records may be lost
+    #[command(after_help = "Examples:
+  daybook cluster force-close orders:0")]
     ForceClose {
         #[arg(value_name = "TOPIC:PARTITION", value_parser = partition)]
         partition: Partition,
@@ -66,18 +76,19 @@ pub(crate) fn run(ClusterFlags { action, client }: &ClusterFlags) -> Result<(), 
             let config = server.config().await?;
             output.show(&config, &tables::config(&config))
         }
-        Action::Drain { id, cancel: false } => drain::run(server, id, output).await,
+        Action::Drain { id, cancel: false } => drain::run(server, &bookie_id::check(server, id).await?, output).await,
         Action::Drain { id, cancel: true } => {
-            let bookie = server.drain(id, Drain { cancel: true }).await?;
+            let id = bookie_id::check(server, id).await?;
+            let bookie = server.drain(&id, Drain { cancel: true }).await?;
             output.show(&bookie, &[format!("Bookie {id} is active, and takes new ledgers.")])
         }
-        Action::Retire { id, confirm } => retire(server, id, confirm, output).await,
+        Action::Retire { id, confirm } => retire(server, &bookie_id::check(server, id).await?, confirm, output).await,
         Action::ForceClose { partition, confirm } => force_close(server, partition, confirm, output).await,
     })
 }
 
 async fn retire(server: &Server, id: &str, confirm: &ConfirmFlags, output: &OutputFlags) -> Result<(), Failure> {
-    let mut retirement = server.effect_of_retiring(id).await?;
+    let mut retirement = Progress::during("Reading every ledger's record", server.effect_of_retiring(id)).await?;
     if retirement.bookie.service != Service::Retired {
         confirm.confirm(&effects::of_retiring(&retirement), "Retire it?")?;
         retirement = server.retire(id, Retire { accept_loss: retirement.last_copies > 0 }).await?;
@@ -91,17 +102,12 @@ async fn force_close(
     confirm: &ConfirmFlags,
     output: &OutputFlags,
 ) -> Result<(), Failure> {
-    let mut losses = server.effect_of_force_closing(partition).await?;
+    let mut losses = Progress::during("Asking its bookies", server.effect_of_force_closing(partition)).await?;
     if let accept_loss_from @ Some(_) = losses.lowest_offset() {
         confirm.confirm(&effects::of_force_closing(partition, &losses), "Close it by force?")?;
         losses = server.force_close(partition, ForceClose { accept_loss_from }).await?;
     }
     output.show(&losses, &effects::after_force_closing(partition, &losses))
-}
-
-fn bookie_id(text: &str) -> Result<String, &'static str> {
-    let is_id = text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_id.then(|| text.to_lowercase()).ok_or("a bookie's id has 16 hexadecimal digits: see `daybook cluster nodes`")
 }
 
 fn partition(text: &str) -> Result<Partition, &'static str> {

@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::words::{self, counted};
 use crate::failure::Failure;
+use crate::progress::Progress;
 use crate::terminal::{OutputFlags, tell};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -20,16 +21,22 @@ const MAX_OUTAGE: Duration = Duration::from_secs(30);
 pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Result<(), Failure> {
     let mut bookie = server.drain(id, Drain { cancel: false }).await?;
     tell(&[format!("Draining bookie {id}. That goes on if you stop waiting, until you run this with --cancel.")]);
-    let (mut moving, mut told) = (Instant::now(), None);
+    let (mut moving, mut told, mut most) = (Instant::now(), None, 0);
+    let progress = Progress::bar("Moving ledgers");
     while bookie.service == Service::Draining && !is_stuck(&bookie, moving.elapsed()) {
         if let Some(count) = bookie.ledgers.filter(|&count| told.replace(count) != Some(count)) {
-            tell(&[format!("{} left", counted(count, "ledger"))]);
+            most = count.max(most);
+            progress.set(most - count, most);
+            if !progress.is_drawn() {
+                tell(&[format!("{} left", counted(count, "ledger"))]);
+            }
         }
         let before = std::mem::replace(&mut bookie, look_again(server, id).await?);
         if (bookie.ledgers, &bookie.blocked_by) != (before.ledgers, &before.blocked_by) {
             moving = Instant::now();
         }
     }
+    drop(progress);
     let (lines, failure) = match bookie.service {
         Service::Drained => (vec![format!("Bookie {id} is drained. {}", words::after_a_drain(id))], None),
         Service::Draining if bookie.ledgers.is_none() => (Vec::new(), Some("waits for an auditor: see daybook status")),

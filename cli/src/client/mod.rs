@@ -3,57 +3,102 @@
 //! - The result goes to stdout, and as JSON it is the API's own answer. Progress and questions go to stderr.
 //! - What is shown before a question is what is accepted: the server refuses to lose more.
 
+mod bookie_id;
 mod cluster;
+mod consume;
 mod drain;
 mod effects;
+mod group;
+mod outage;
+mod produce;
 mod status;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod topic;
+mod user;
 mod words;
 
+use std::path::PathBuf;
+
 use clap::Args;
-use daybook_admin::{CallError, Client, Server};
-use daybook_settings::Address;
+use daybook_admin::{CallError, Client, Code, Error, Server};
 
 use crate::failure::Failure;
+use crate::password_file;
 use crate::terminal::{OutputFlags, plain};
+use crate::tls_flags::TlsFlags;
 
 pub(crate) use cluster::{ClusterFlags, run as cluster};
+pub(crate) use consume::{ConsumeFlags, run as consume};
+pub(crate) use group::{GroupFlags, run as group};
+pub(crate) use produce::{ProduceFlags, run as produce};
 pub(crate) use status::run as status;
+pub(crate) use topic::{TopicFlags, run as topic};
+pub(crate) use user::{UserFlags, run as user};
 
 #[derive(Args)]
 pub(crate) struct ClientFlags {
-    /// The --http address of any broker, or of a standalone server
+    /// The --http or --https address of any broker, or of a standalone server
     #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:9192", global = true)]
     server: String,
+    /// The user to log in as, which needs an https:// server
+    #[arg(long, value_name = "NAME", global = true)]
+    user: Option<String>,
+    /// A file that holds that user's password
+    #[arg(long, value_name = "FILE", global = true)]
+    password_file: Option<PathBuf>,
+    #[command(flatten)]
+    tls: TlsFlags,
     #[command(flatten)]
     output: OutputFlags,
 }
 
 impl ClientFlags {
     fn with_server(&self, verb: impl AsyncFnOnce(&Server) -> Result<(), Failure>) -> Result<(), Failure> {
-        let server = Client::default().server(address(&self.server)?.to_string());
+        let server = self.server()?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
         let outcome = runtime.block_on(verb(&server));
         // A look-up of the host's name cannot be cancelled.
         runtime.shutdown_background();
         outcome
     }
-}
 
-/// Reads `--server`.
-pub(crate) fn address(url: &str) -> Result<Address, Failure> {
-    let url = url.trim_end_matches('/');
-    Address::parse(url.strip_prefix("http://").unwrap_or(url), 80)
-        .map_err(|_| Failure::Usage(format!("--server cannot be {url:?}: expected http://HOST:PORT")))
+    fn server(&self) -> Result<Server, Failure> {
+        let usage = |reason: &str| Err(Failure::Usage(reason.into()));
+        let (address, tls) = self.tls.reach(&self.server)?;
+        let client = match (tls, &self.user, &self.password_file) {
+            (None, None, None) => Client::default(),
+            (Some(tls), None, None) => Client::with_tls(tls.config()),
+            (_, Some(_), None) | (_, None, Some(_)) => return usage("--user and --password-file go together"),
+            (None, Some(_), Some(_)) => {
+                return usage(
+                    "a password is sent only over TLS. Give --server https:// and a broker's --https address",
+                );
+            }
+            (_, Some(user), _) if user.contains(':') => return usage("HTTP cannot log in a --user with a ':' in it"),
+            (Some(tls), Some(user), Some(file)) => {
+                Client::with_login(tls.config(), user, &password_file::read("--password-file", file)?)
+            }
+        };
+        Ok(client.server(address.to_string()))
+    }
 }
 
 impl From<CallError> for Failure {
     fn from(error: CallError) -> Self {
         Self::Failed(plain(&match error {
-            CallError::Refused(error) => format!("{}. {}", error.message, error.hint),
-            other => format!("{other}. Give --server the --http address of a running broker"),
+            CallError::Refused(error) => format!("{}. {}", error.message, next_step(&error)),
+            other => format!("{other}. Give --server the --http or --https address of a running broker"),
         }))
+    }
+}
+
+/// The server's hint, unless that speaks of HTTP where a verb or a flag will do.
+fn next_step(error: &Error) -> &str {
+    match error.code {
+        Code::Unauthenticated => "Give --user and --password-file, or --cert",
+        Code::NotEnoughBookies => "`daybook cluster nodes` shows those that are registered",
+        _ => &error.hint,
     }
 }

@@ -2,13 +2,17 @@
 
 use daybook_admin::{Bookie, Broker, Config, Disk, DiskState};
 
-use super::words::listed;
+use super::words::{listed, or_dash};
 use crate::terminal::table;
 
 pub(super) fn nodes(brokers: &[Broker], bookies: &[Bookie]) -> Vec<String> {
     let brokers = brokers.iter().map(|broker| {
         let addresses: Vec<_> = broker.listeners.iter().map(|listener| &listener.address).collect();
-        let state = if broker.leaving { "leaving" } else { "up" };
+        let state = match (broker.leaving, broker.warming) {
+            (true, _) => "leaving",
+            (_, true) => "warming",
+            _ => "up",
+        };
         [
             broker.id.to_string(),
             or_dash(broker.zone.as_ref()),
@@ -42,8 +46,4 @@ fn state(bookie: &Bookie) -> &'static str {
         _ if bookie.disks.iter().any(|disk| disk.state == DiskState::Failed) => "disk-failed",
         _ => "up",
     }
-}
-
-fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
 }

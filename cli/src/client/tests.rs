@@ -23,7 +23,8 @@ fn bookie(changes: Value) -> Value {
 }
 
 fn disk(path: &str, percent: u64, state: &str) -> Value {
-    json!({"path": path, "usedBytes": percent << 30, "totalBytes": 100_u64 << 30, "state": state})
+    json!({"path": path, "usedBytes": percent << 30, "totalBytes": 100_u64 << 30,
+           "warningBytes": 90_u64 << 30, "fullBytes": 95_u64 << 30, "state": state})
 }
 
 fn tally(ledgers: u64, partitions: u64) -> Value {

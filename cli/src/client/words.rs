@@ -1,53 +1,7 @@
 //! Phrases that several verbs use.
 
-use std::fmt::Display;
+pub(super) use daybook_admin::words::*;
 
-use daybook_admin::{Bookie, Obstacle, Tally};
-
-pub(super) fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
-pub(super) fn listed(items: &[impl Display]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
-}
-
-/// Lists the first few of `count` items.
-pub(super) fn some_of(count: usize, first: &[impl Display]) -> String {
-    match count.saturating_sub(first.len()) {
-        0 => listed(first),
-        rest => format!("{} and {rest} more", listed(first)),
-    }
-}
-
-pub(super) fn named(bookie: &Bookie) -> String {
-    format!("Bookie {} at {}", bookie.id, bookie.address)
-}
-
-pub(super) fn after_a_drain(id: &str) -> String {
-    format!("Stop it, then run: daybook cluster retire {id}")
-}
-
-pub(super) fn ledgers(tally: &Tally) -> String {
-    let ledgers = counted(tally.ledgers, "ledger");
-    match &tally.examples[..] {
-        // Their topics have just been deleted.
-        [] => ledgers,
-        examples => format!("{ledgers} of {}", some_of(tally.partitions as usize, examples)),
-    }
-}
-
-/// A line for each thing that holds up a drain.
-pub(super) fn blockers(bookie: &Bookie) -> Vec<String> {
-    let advice = |reason| match reason {
-        Obstacle::Open => {
-            "still open. Its leader moves on once it is up, and another bookie can take this one's place."
-        }
-        Obstacle::NoTarget => "no other bookie can take a copy. Add one, or lower the replication factor.",
-        Obstacle::Unreadable => "no whole copy can be read. Bring the other bookies back, or see force-close.",
-        Obstacle::HolderAway => "a bookie that has a copy does not answer. Start it, or retire it.",
-        Obstacle::Other => "a later release of daybook can say why.",
-    };
-    bookie.blocked_by.iter().map(|it| format!("{}: {}", ledgers(&it.tally), advice(it.reason))).collect()
+pub(super) fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |value| value.to_string())
 }
