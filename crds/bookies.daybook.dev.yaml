@@ -66,14 +66,39 @@ spec:
                 default: {}
                 description: 'Where the cluster''s metadata is kept: in an etcd that the operator runs, unless `endpoints` names another.'
                 properties:
+                  backup:
+                    description: Scheduled backups of the metadata. Without one, the records cannot outlive etcd's volumes.
+                    properties:
+                      claimName:
+                        description: A PersistentVolumeClaim of yours in this namespace, which keeps the last 48. The operator never deletes it.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: Give the name of a PersistentVolumeClaim, as kubectl get pvc shows it.
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                      podTemplate:
+                        description: Part of a pod template, merged into that of backups and restores, whose container is `backup`.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      schedule:
+                        description: 'When, as for a CronJob: `@hourly`, or five fields such as `0 3 * * *`.'
+                        maxLength: 200
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'Write spec.etcd.backup.schedule as for a CronJob: @hourly, @daily, or five fields such as 0 3 * * *.'
+                          rule: self.matches('^(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|@every [0-9][.0-9hms]*|[-*?,/0-9]+( +[-*?,/0-9]+){2}( +[-*?,/0-9a-zA-Z]+){2})$')
+                    required:
+                    - claimName
+                    - schedule
+                    type: object
                   endpoints:
-                    description: The client URLs of an etcd of your own, as `http://HOST:PORT`. The list may change, but having one is fixed.
+                    description: The client URLs of an etcd of your own, as `https://HOST:PORT` or `http://HOST:PORT`. The list may change, but having one is fixed.
                     items:
                       maxLength: 300
                       type: string
                       x-kubernetes-validations:
-                      - message: Write an endpoint as http://HOST:PORT. TLS is not supported.
-                        rule: self.matches('^http://[-_.:a-zA-Z0-9\\[\\]]+:[0-9]{1,5}/?$')
+                      - message: Write an endpoint as https://HOST:PORT or http://HOST:PORT.
+                        rule: self.matches('^https?://[-_.:a-zA-Z0-9\\[\\]]+:[0-9]{1,5}/?$')
                     maxItems: 16
                     minItems: 1
                     type: array
@@ -89,7 +114,7 @@ spec:
                     - message: Write the prefix as a path such as /main, of letters, digits, dots, hyphens and underscores.
                       rule: self.matches('^(/[-_.a-zA-Z0-9]+)+$')
                   replicas:
-                    description: 'How many members the operator runs: 1 or 3. The default is 3. Fixed.'
+                    description: 'How many members the operator runs: 1 or 3. The default is 3. It only grows.'
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -120,7 +145,7 @@ spec:
                         type: object
                     type: object
                   storage:
-                    description: The volume of each member. The default is `8Gi`, of the cluster's default class.
+                    description: The volume of each member. The default is `8Gi`, of the cluster's default class. A quarter of it, up to `8Gi`, is the quota of etcd's database.
                     properties:
                       size:
                         description: The least size of a volume, such as `10Gi`. A larger one is left as it is.
@@ -139,6 +164,17 @@ spec:
                     required:
                     - size
                     type: object
+                  tls:
+                    description: How to reach `https://` endpoints.
+                    properties:
+                      secretName:
+                        description: A Secret with that etcd's CA in `ca.crt`, and a client's certificate in `tls.crt` and `tls.key`. New ones in it need no restart.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - secretName
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: With endpoints, the operator runs no etcd. Remove either endpoints, or replicas, storage, resources and podTemplate.
@@ -147,10 +183,12 @@ spec:
                   rule: has(self.endpoints) || !has(self.prefix)
                 - message: Whether the operator runs etcd is fixed, since the metadata would be left behind. Undo this change.
                   rule: has(self.endpoints) == has(oldSelf.endpoints)
-                - message: The number of etcd members is fixed. Undo this change, or create another Bookie.
-                  rule: self.?replicas.orValue(3) == oldSelf.?replicas.orValue(3)
+                - message: The number of etcd members cannot be lowered. Undo this change, or create another Bookie.
+                  rule: self.?replicas.orValue(3) >= oldSelf.?replicas.orValue(3)
                 - message: The prefix is fixed, since the metadata lies under it. Undo this change.
                   rule: has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)
+                - message: Give tls together with endpoints that are all https://, or else neither.
+                  rule: 'has(self.endpoints) ? self.endpoints.all(url, url.startsWith(''https:'') == has(self.tls)) : !has(self.tls)'
               image:
                 description: The image of the bookies. Without it they follow the operator's `--image`.
                 minLength: 1
@@ -181,14 +219,11 @@ spec:
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
                 default: 3
-                description: How many bookies there are, in all zones together. It only grows.
+                description: How many bookies there are, in all zones together. Lowering it drains the last ones, and then deletes their volumes. Raising it again calls that off.
                 format: int32
                 maximum: 1000.0
                 minimum: 1.0
                 type: integer
-                x-kubernetes-validations:
-                - message: The number of bookies cannot be lowered, since their records would be lost. Keep it, or raise it. If the extra ones never got volumes, delete this Bookie with deletionPolicy Retain, and apply it again.
-                  rule: self >= oldSelf
               resources:
                 description: The CPU and memory of each bookie. Its caches size themselves from the memory limit.
                 properties:
@@ -244,7 +279,7 @@ spec:
                 - size
                 type: object
               zones:
-                description: Values of the nodes' `topology.kubernetes.io/zone` label. Bookies are dealt to the zones in this order, and the copies of a record are spread over them. Having zones is fixed, and none can be taken away.
+                description: Values of the nodes' `topology.kubernetes.io/zone` label. Bookies are dealt to the zones in this order, and the copies of a record are spread over them. One that is taken away is drained. Having zones is fixed.
                 items:
                   maxLength: 43
                   type: string
@@ -257,8 +292,6 @@ spec:
                 x-kubernetes-validations:
                 - message: Name each zone once.
                   rule: self.all(a, self.exists_one(b, a == b))
-                - message: A zone cannot be taken away, since its bookies hold records. Put it back. If they never got volumes, delete this Bookie with deletionPolicy Retain, and apply it again.
-                  rule: oldSelf.all(zone, zone in self)
             required:
             - storage
             type: object
@@ -267,8 +300,6 @@ spec:
               rule: has(self.zones) == has(oldSelf.zones)
             - message: Whether a pool has journal volumes is fixed. Undo this change, or create another Bookie.
               rule: has(self.journal) == has(oldSelf.journal)
-            - message: This would leave a zone with fewer bookies than it has. Keep the order of the zones, add new ones last, and raise replicas enough to fill them.
-              rule: '!has(self.zones) || !has(oldSelf.zones) || self.replicas < oldSelf.replicas || oldSelf.zones.all(zone, !(zone in self.zones) || (self.replicas + size(self.zones) - 1 - self.zones.indexOf(zone)) / size(self.zones) >= (oldSelf.replicas + size(oldSelf.zones) - 1 - oldSelf.zones.indexOf(zone)) / size(oldSelf.zones))'
           status:
             default:
               observedGeneration: -1
@@ -277,6 +308,46 @@ spec:
               bookies:
                 description: The bookies that are ready and those that are wanted, as in `5/6`.
                 type: string
+              clientsCa:
+                description: The CA that signs the certificates of Users.
+                properties:
+                  expires:
+                    description: When it expires. A change begins by itself long before that.
+                    format: date-time
+                    type: string
+                  step:
+                    description: 'During a change: `Announcing` while the old CA still signs, and `Reissuing` while it is still trusted.'
+                    enum:
+                    - Announcing
+                    - Reissuing
+                    type: string
+                  stepEnds:
+                    description: When that step ends. It is known once the step has reached every server.
+                    format: date-time
+                    type: string
+                required:
+                - expires
+                type: object
+              clusterCa:
+                description: The CA that signs the certificates of servers and listeners.
+                properties:
+                  expires:
+                    description: When it expires. A change begins by itself long before that.
+                    format: date-time
+                    type: string
+                  step:
+                    description: 'During a change: `Announcing` while the old CA still signs, and `Reissuing` while it is still trusted.'
+                    enum:
+                    - Announcing
+                    - Reissuing
+                    type: string
+                  stepEnds:
+                    description: When that step ends. It is known once the step has reached every server.
+                    format: date-time
+                    type: string
+                required:
+                - expires
+                type: object
               conditions:
                 description: One condition of each type.
                 items:
@@ -324,6 +395,10 @@ spec:
               fullest:
                 description: How full the fullest volume is, as in `42%`. It may be off by one.
                 type: string
+              lastBackup:
+                description: When the metadata was last backed up.
+                format: date-time
+                type: string
               observedGeneration:
                 default: -1
                 description: The `metadata.generation` that this status describes. It is -1 until the operator has seen the resource.
@@ -334,6 +409,26 @@ spec:
                 description: How many bookies are ready.
                 format: int32
                 type: integer
+              restore:
+                description: What has become of the last `daybook.dev/restore`.
+                properties:
+                  request:
+                    description: The value of the annotation.
+                    type: string
+                  step:
+                    description: '`Checking` the backup, `Stopping` the brokers, `Emptying` etcd, `Restoring`, and then `Done`. It is `Declined` if there was nothing to restore.'
+                    enum:
+                    - Checking
+                    - Stopping
+                    - Emptying
+                    - Restoring
+                    - Done
+                    - Declined
+                    type: string
+                required:
+                - request
+                - step
+                type: object
               underReplicated:
                 description: How many closed ledgers have fewer copies than their topics ask for.
                 format: int64

@@ -44,7 +44,7 @@ spec:
             description: The brokers that are wanted.
             properties:
               allowedNamespaces:
-                description: The other namespaces whose Topics may use this Broker. Its own always may.
+                description: The other namespaces whose Topics and Users may use this Broker. Its own always may.
                 items:
                   properties:
                     name:
@@ -55,13 +55,21 @@ spec:
                       - message: Give the exact name of one namespace. There are no patterns.
                         rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                     prefixes:
-                      description: The names of its topics must start with one of these. The empty prefix allows any name.
+                      description: The names of its topics and users, and those in its ACLs, must start with one of these. The empty prefix allows any name.
                       items:
                         maxLength: 249
                         pattern: ^[-_.a-zA-Z0-9]*$
                         type: string
                       maxItems: 64
                       minItems: 1
+                      type: array
+                    readPrefixes:
+                      description: Its users may also be given `Read`, `Describe` and `DescribeConfigs` on topics that start with one of these.
+                      items:
+                        maxLength: 249
+                        pattern: ^[-_.a-zA-Z0-9]*$
+                        type: string
+                      maxItems: 64
                       type: array
                   required:
                   - name
@@ -72,6 +80,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              authorization:
+                description: What users may do. It must be given once a listener has logins. On one that has none, the user is `ANONYMOUS`.
+                properties:
+                  superUsers:
+                    description: The users whom no ACL binds, such as `admin` or `CN=admin`.
+                    items:
+                      maxLength: 255
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'Give the name of one user, without User: before it, a semicolon in it or spaces around it.'
+                        rule: self.matches('^[^;[:space:][:cntrl:]]([^;[:cntrl:]]*[^;[:space:][:cntrl:]])?$') && !self.startsWith('User:')
+                    maxItems: 64
+                    type: array
+                  type:
+                    description: With `Acl`, a user may do only what an ACL allows. With `None`, whoever connects may do everything.
+                    enum:
+                    - Acl
+                    - None
+                    type: string
+                required:
+                - type
+                type: object
+                x-kubernetes-validations:
+                - message: Without ACLs every user may do everything. Set type to Acl, or remove superUsers.
+                  rule: self.type == 'Acl' || size(self.?superUsers.orValue([])) == 0
               bookieRef:
                 description: The Bookie that holds the data. It is in the same namespace, and serves one Broker. Fixed.
                 properties:
@@ -103,7 +136,7 @@ spec:
                 default:
                 - name: internal
                   port: 9092
-                description: Where clients connect, in plain text and with no login.
+                description: Where clients connect.
                 items:
                   properties:
                     advertise:
@@ -124,6 +157,27 @@ spec:
                           - message: 'Write the address as HOST:PORT, with {id} in it so that each broker has its own: kafka-{id}.example.com:9094.'
                             rule: self.matches('^(([-_.a-zA-Z0-9]|[{]id[}])+|\\[[0-9a-fA-F:.]+\\]):([0-9]|[{]id[}]){1,5}$') && self.contains('{id}')
                       type: object
+                    authentication:
+                      description: How its clients log in. Without it, they do not.
+                      properties:
+                        caSecretName:
+                          description: A Secret whose `ca.crt` has the CAs of clients' certificates. Without it, that is the clients' CA of the Bookie, which signs those of Users.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        type:
+                          description: '`None`, `ScramSha512` for a password, or `Certificate`, with which the user is the subject, such as `CN=app`.'
+                          enum:
+                          - None
+                          - ScramSha512
+                          - Certificate
+                          type: string
+                      required:
+                      - type
+                      type: object
+                      x-kubernetes-validations:
+                      - message: Set type to Certificate, or remove caSecretName.
+                        rule: self.type == 'Certificate' || !has(self.caSecretName)
                     expose:
                       description: Gives the listener a bootstrap Service of its own and a Service for each broker, for clients outside Kubernetes.
                       properties:
@@ -194,8 +248,8 @@ spec:
                       x-kubernetes-validations:
                       - message: Start a listener's name with a lower-case letter, and go on with those, digits and single inner hyphens.
                         rule: self.matches('^[a-z](-?[a-z0-9])*$')
-                      - message: The names http and peer belong to a broker's own ports. Choose another.
-                        rule: '!(self in [''http'', ''peer''])'
+                      - message: The names http, https and peer belong to a broker's own ports. Choose another.
+                        rule: '!(self in [''http'', ''https'', ''peer''])'
                     port:
                       description: Its port, on the pods and on the Services. Fixed.
                       format: int32
@@ -203,12 +257,32 @@ spec:
                       x-kubernetes-validations:
                       - message: Choose a port from 1024 to 65535, since brokers do not run as root.
                         rule: self >= 1024 && self <= 65535
-                      - message: Brokers keep 9192 for HTTP and 9292 for each other. Choose another port.
-                        rule: self != 9192 && self != 9292
+                      - message: Brokers keep 9192, 9193 and 9292 for themselves. Choose another port.
+                        rule: '!(self in [9192, 9193, 9292])'
+                    tls:
+                      description: Its encryption. Without it, there is none. Changing whether it has any cuts off the clients that it has.
+                      properties:
+                        enabled:
+                          description: Whether its connections are encrypted.
+                          type: boolean
+                        secretName:
+                          description: A Secret with the `tls.crt` and `tls.key` to present, and perhaps a `ca.crt` for Users' Secrets, as cert-manager writes them. A new certificate in it needs no restart. Without it, the cluster's CA signs one.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - enabled
+                      type: object
+                      x-kubernetes-validations:
+                      - message: Set enabled to true, or remove secretName.
+                        rule: self.enabled || !has(self.secretName)
                   required:
                   - name
                   - port
                   type: object
+                  x-kubernetes-validations:
+                  - message: A client can show a certificate only over TLS. Set tls.enabled to true.
+                    rule: self.?authentication.?type.orValue('None') != 'Certificate' || self.?tls.?enabled.orValue(false)
                 maxItems: 8
                 minItems: 1
                 type: array
@@ -262,6 +336,8 @@ spec:
             x-kubernetes-validations:
             - message: Each broker takes a node port, counting from firstNodePort, and these run into another of this Broker's. Move them further apart.
               rule: 'self.listeners.all(a, !a.?expose.?brokers.?firstNodePort.hasValue() || self.listeners.all(b, [b.?expose.?bootstrap.?nodePort.orValue(0), a.name == b.name ? 0 : b.?expose.?brokers.?firstNodePort.orValue(0)].all(port, port < a.expose.brokers.firstNodePort || port >= a.expose.brokers.firstNodePort + self.replicas)))'
+            - message: 'A listener has logins, so say what its users may do: set authorization.type to Acl, or to None for everything.'
+              rule: has(self.authorization) || self.listeners.all(a, a.?authentication.?type.orValue('None') == 'None')
           status:
             default:
               observedGeneration: -1

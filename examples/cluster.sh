@@ -4,7 +4,8 @@
 #   examples/cluster.sh [DIR]
 #
 # Data and logs go in DIR, where the next run finds them again. Without one they are deleted at the end.
-# PORT is the first broker's port (default 9092), and 0 picks free ones. DAYBOOK is the program (default: build it).
+# PORT is the first broker's port (default 9092), and 0 picks free ones. A broker's HTTP port is 100 above its own.
+# DAYBOOK is the program (default: build it).
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -53,7 +54,7 @@ show() {
 
 # server NAME ROLE FLAG...
 server() {
-    launch "$1" "daybook $2 ready: ([^"$'\n'"]+)" "$DAYBOOK" "${@:2}" --metadata "$metadata" --http 127.0.0.1:0
+    launch "$1" "daybook $2 ready: ([^"$'\n'"]+)" "$DAYBOOK" "${@:2}" --metadata "$metadata"
     show "$1" "$found"
 }
 
@@ -77,20 +78,27 @@ metadata=http://$found
 show etcd "metadata=$metadata"
 
 for n in 1 2 3; do
-    server "bookie-$n" bookie --listen 127.0.0.1:0 --data-dir "$dir/bookie-$n"
+    server "bookie-$n" bookie --listen 127.0.0.1:0 --http 127.0.0.1:0 --data-dir "$dir/bookie-$n"
 done
 
 bootstrap=
+consoles=()
 for n in 1 2; do
-    server "broker-$n" broker --listen "127.0.0.1:$((port == 0 ? 0 : port + n - 1))" --id $n
+    server "broker-$n" broker --id $n --listen "127.0.0.1:$((port == 0 ? 0 : port + n - 1))" \
+        --http "127.0.0.1:$((port == 0 ? 0 : port + n + 99))"
+    [[ $found =~ \ http=([^ ]+) ]] && consoles+=("http://${BASH_REMATCH[1]}")
     [[ $found =~ \ listen=([^ ]+) ]] && bootstrap+=,${BASH_REMATCH[1]}
 done
 
 echo "ready: bootstrap=${bootstrap#,} logs=$dir"
 cat >&2 <<TEXT
 
-Topics keep three copies. Try these, and kill -9 any one bookie or broker in between:
-  echo hello | kcat -b ${bootstrap#,} -t greetings -P
-  kcat -b ${bootstrap#,} -t greetings -C -e
+Either broker serves the console and the command line: ${consoles[0]} or ${consoles[1]}
+Topics keep three copies. Try these, and kill -9 any one bookie, or broker-2, in between:
+  export DAYBOOK_SERVER=${consoles[0]}
+  daybook topic create greetings
+  echo hello | daybook produce greetings
+  daybook consume greetings
+  daybook status
 TEXT
 wait

@@ -15,6 +15,8 @@ spec:
     storage: {size: 8Gi, storageClassName: ssd}
     resources:
       requests: {cpu: 500m, memory: 1Gi}
+    # To a claim that you make. Without a backup, the records cannot outlive etcd's volumes.
+    backup: {schedule: "@hourly", claimName: etcd-backups}
   resources:
     requests: {cpu: 2, memory: 4Gi}
     limits: {memory: 4Gi} # caches size themselves from this
@@ -27,19 +29,24 @@ spec:
   replicas: 3 # leave this out under an autoscaler
   bookieRef: {name: main}
   listeners:
-    - {name: internal, port: 9092}
+    - name: internal
+      port: 9092
+      tls: {enabled: true} # the cluster's own CA signs its certificate
+      authentication: {type: ScramSha512}
     - name: outside
       port: 9094
+      tls: {enabled: true, secretName: kafka-public} # as cert-manager writes it, for the names under `advertise`
+      authentication: {type: ScramSha512}
       expose:
         type: LoadBalancer
-        # Nothing is encrypted and nobody logs in, so admit only a network that you trust.
         loadBalancerSourceRanges: [192.0.2.0/24]
       # Names of your own, which you point at the load balancers. Without them, clients get the balancers' addresses.
       advertise:
         bootstrap: kafka.example.com:9094
         brokers: kafka-{id}.example.com:9094
+  authorization: {type: Acl} # a user may do only what its User resource allows
   allowedNamespaces:
-    - {name: shop, prefixes: [shop.]} # Topics in the namespace `shop` may claim names that start with "shop."
+    - {name: shop, prefixes: [shop.]} # Topics and Users in the namespace `shop` may have names that start with "shop."
   resources:
     requests: {cpu: 2, memory: 2Gi}
     limits: {memory: 2Gi}

@@ -23,3 +23,18 @@ resources:
 
 # Merged into the operator's pod. Containers are merged by name, and the operator's is `operator`. Other lists replace.
 podTemplate: {}
+
+# A PodMonitor for the operator, and alerts for it and for stalled resources. They need the Prometheus operator's
+# definitions. See docs/monitoring.md.
+monitoring:
+  enabled: false
+  # Of the PodMonitor and the PrometheusRule, for a Prometheus that selects them by label.
+  labels: {}
+  alerts:
+    enabled: true
+    # Where your people can open docs/runbook.md. Each alert links to its own entry there.
+    runbookUrl: docs/runbook.md
+    # Added to every alert, for routing.
+    labels: {}
+    # The names of alerts to leave out.
+    without: []

@@ -35,3 +35,4 @@ data:
     return verdict(holds("Ready") and "Healthy" or "Progressing", "Ready")
   resource.customizations.health.daybook.dev_Broker: *health
   resource.customizations.health.daybook.dev_Topic: *health
+  resource.customizations.health.daybook.dev_User: *health

@@ -9,7 +9,7 @@ use std::path::Path;
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use crate::resources::{Bookie, Broker, Topic};
+use crate::resources::{Bookie, Broker, Topic, User};
 
 fn shape(schema: &Value) -> Value {
     let mut kept = Map::new();
@@ -40,20 +40,59 @@ fn spec<K: CustomResourceExt>() -> Value {
     spec
 }
 
+/// Specs, each under the name of its resource.
+fn by_name<K: CustomResourceExt>() -> Value {
+    json!({
+        "type": "object",
+        "propertyNames": {"maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"},
+        "additionalProperties": spec::<K>(),
+    })
+}
+
+fn closed(properties: Value) -> Value {
+    json!({"type": "object", "additionalProperties": false, "properties": properties})
+}
+
+/// The operator's chart has the same `monitoring`, but for the dashboard.
+fn monitoring() -> Value {
+    let switch = json!({"type": "boolean"});
+    let strings = json!({"type": "object", "additionalProperties": {"type": "string"}});
+    // Prometheus reads an alert's labels and its link as templates, so neither may hold a brace.
+    let labels = json!({
+        "type": "object",
+        "propertyNames": {
+            "pattern": "^[a-zA-Z][a-zA-Z0-9_]*$",
+            "not": {"enum": ["alertname", "severity", "namespace", "daybook_cluster"]},
+        },
+        "additionalProperties": {"type": "string", "pattern": "^[^{}]*$"},
+    });
+    let mut alerts = closed(json!({
+        "enabled": switch,
+        "runbookUrl": {"type": "string", "pattern": "^[^#{}\\s]+$"},
+        "labels": labels,
+        "without": {"type": "array", "items": {"type": "string"}},
+    }));
+    alerts["required"] = json!(["runbookUrl"]);
+    let dashboard = closed(json!({"enabled": switch, "labels": strings, "annotations": strings}));
+    let mut monitoring =
+        closed(json!({"enabled": switch, "labels": strings, "alerts": alerts, "dashboard": dashboard}));
+    monitoring["required"] = json!(["alerts", "dashboard"]);
+    monitoring
+}
+
 fn values_schema() -> Value {
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "$comment": "Generated from the operator's resource types. Do not edit.",
         "type": "object",
         "additionalProperties": false,
+        "required": ["monitoring"],
         "properties": {
             "bookie": spec::<Bookie>(),
             "broker": spec::<Broker>(),
-            "topics": {
-                "type": "object",
-                "propertyNames": {"maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"},
-                "additionalProperties": spec::<Topic>(),
-            },
+            "topics": by_name::<Topic>(),
+            "users": by_name::<User>(),
+            "monitoring": monitoring(),
             "global": {"description": "Helm gives this to every subchart. It is not read.", "type": "object"},
         },
     })
@@ -68,4 +107,14 @@ fn the_generated_values_schema_is_current() {
     }
     let written: Value = serde_json::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
     assert!(written == schema, "{} is stale. Run: UPDATE_DOCS=1 cargo test -p daybook-operator", path.display());
+}
+
+#[test]
+fn the_operator_s_chart_takes_the_same_monitoring_without_a_dashboard() {
+    let mut expected = monitoring();
+    expected["properties"].as_object_mut().unwrap().remove("dashboard");
+    expected["required"] = json!(["alerts"]);
+    let written: Value =
+        serde_json::from_str(include_str!("../../charts/daybook-operator/values.schema.json")).unwrap();
+    assert_eq!(written["properties"]["monitoring"], expected);
 }

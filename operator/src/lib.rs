@@ -17,9 +17,12 @@ mod election;
 #[cfg(test)]
 mod generated;
 mod metrics;
+mod pki;
 mod process;
 pub mod resources;
+mod tenancy;
 mod topic;
+mod user;
 mod workload;
 mod yaml;
 
@@ -35,5 +38,6 @@ async fn reconcilers(context: Arc<Context>) {
         () = bookie::run(context.clone()) => {}
         () = broker::run(context.clone()) => {}
         () = topic::run(context.clone()) => {}
+        () = user::run(context.clone()) => {}
     }
 }

@@ -16,6 +16,7 @@ use tracing_subscriber::prelude::*;
 use crate::arguments::{Arguments, LogFormat, Verb};
 use crate::control::{Context, Defaults};
 use crate::election::Candidate;
+use crate::pki::Lifetimes;
 use crate::{metrics, reconcilers, resources, yaml};
 
 /// The work is waiting for other servers. A thread for each core of a large node would only cost memory.
@@ -33,13 +34,14 @@ enum StartError {
 pub fn main() -> ExitCode {
     daybook_service::exit_on_panic();
     let arguments = Arguments::parse();
+    let lifetimes = arguments.lifetimes().unwrap_or_else(|error| error.exit());
     start_logging(&arguments);
     let outcome = match arguments.verb {
         Some(Verb::Crds) => print_crds().map_err(|error| format!("cannot print the CRDs: {error}")),
         None => {
             let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(THREADS).enable_all().build();
             let runtime = runtime.expect("a process can start its first threads");
-            let outcome = runtime.block_on(operate(arguments));
+            let outcome = runtime.block_on(operate(arguments, lifetimes));
             // A look-up of a name may still be blocking a thread.
             runtime.shutdown_background();
             outcome.map_err(|error| error.to_string())
@@ -56,11 +58,11 @@ fn print_crds() -> io::Result<()> {
     }
 }
 
-async fn operate(arguments: Arguments) -> Result<(), RunError<StartError>> {
+async fn operate(arguments: Arguments, lifetimes: Lifetimes) -> Result<(), RunError<StartError>> {
     let health = Health::default();
     let stop = daybook_service::stop_signal().expect("a process can handle its signals");
     let start = async |parts: &mut Parts| {
-        metrics::LEADER.set(0);
+        metrics::register();
         let probes = Probes::start(daybook_service::listen(&arguments.http, "--http").await?, &health);
         let address = probes.address();
         parts.push("the HTTP server", async move { drop(probes) });
@@ -70,8 +72,11 @@ async fn operate(arguments: Arguments) -> Result<(), RunError<StartError>> {
             image: arguments.image,
             etcd_image: arguments.etcd_image,
             image_pull_secrets: arguments.image_pull_secret,
+            lifetimes,
         };
         let context = Arc::new(Context::new(client, defaults, arguments.watch_namespace));
+        let published = daybook_service::metrics::publish(metrics::Resources(context.clone()));
+        parts.push("the metrics of resources", async move { drop(published) });
         let stopping = CancellationToken::new();
         let task = tokio::spawn(campaign(context, health.clone(), stopping.clone()));
         parts.push("the reconcilers", async move {

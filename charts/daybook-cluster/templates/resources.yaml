@@ -10,7 +10,9 @@
 {{- include "daybook-cluster.resource" (dict "kind" "Broker" "name" $release.Name "spec" $spec "release" $release) }}
 {{- end }}
 
-{{- range $name, $topic := .Values.topics }}
-{{- $spec := set (deepCopy $topic) "brokerRef" ($topic.brokerRef | default $ours) }}
-{{- include "daybook-cluster.resource" (dict "kind" "Topic" "name" $name "spec" $spec "release" $release) }}
+{{- range $kind, $specs := dict "Topic" .Values.topics "User" .Values.users }}
+{{- range $name, $given := $specs }}
+{{- $spec := set (deepCopy $given) "brokerRef" ($given.brokerRef | default $ours) }}
+{{- include "daybook-cluster.resource" (dict "kind" $kind "name" $name "spec" $spec "release" $release) }}
+{{- end }}
 {{- end }}

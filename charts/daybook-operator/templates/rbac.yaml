@@ -1,13 +1,13 @@
 {{- define "daybook-operator.rules" -}}
 - apiGroups: [daybook.dev]
-  resources: [bookies, brokers, topics]
+  resources: [bookies, brokers, topics, users]
   verbs: [get, list, watch]
-# For the finalizer of `deletionPolicy: Delete`.
+# For the finalizers of `deletionPolicy: Delete`.
 - apiGroups: [daybook.dev]
   resources: [bookies, topics]
   verbs: [patch]
 - apiGroups: [daybook.dev]
-  resources: [bookies/status, brokers/status, topics/status]
+  resources: [bookies/status, brokers/status, topics/status, users/status]
   verbs: [patch]
 - apiGroups: [apps]
   resources: [statefulsets]
@@ -15,14 +15,36 @@
 - apiGroups: [""]
   resources: [configmaps, services]
   verbs: [get, list, watch, create, patch, delete]
-# A roll deletes one pod at a time.
+# The one that says which member of etcd may start empty is replaced only at the version that was seen.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [update]
+# For certificates and passwords. It lists and watches only those with its own label, which a role cannot say.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, update, delete]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch, create, patch]
+# A roll evicts a pod that serves, and deletes one that does not.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+# A label has a pod count towards its budget. An annotation has the kubelet bring it its new certificates at once.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, watch, delete]
-# To grow claims, and for `deletionPolicy: Delete`.
+  verbs: [list, watch, patch, delete]
+# To grow claims and note a bookie's id on them, to remove or replace a volume, and for `deletionPolicy: Delete`.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [list, watch, patch, delete]
+# For backups and restores of metadata, and to see that the claim which they use is there.
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get]
 # Only an event says why a StatefulSet could not make a pod.
 - apiGroups: [""]
   resources: [events]

@@ -45,7 +45,7 @@ pub(super) fn converge(
         return Vec::new();
     }
     let kept = stateful_set::claim_templates(existing);
-    let is_alike = kept.iter().map(request).eq(stateful_set::claim_templates(wanted).iter().map(request));
+    let is_alike = has_templates_of(wanted, observed);
     if !is_alike && stateful_set::has_template_of(existing, wanted) {
         return vec![Change::ReleaseSet(existing.clone())];
     }
@@ -63,15 +63,41 @@ pub(super) fn converge(
     changes
 }
 
-fn adjustments(set: &StatefulSet, claims: &[Arc<PersistentVolumeClaim>]) -> Vec<Change> {
+/// Whether a claim that is made now is of the size and class that `wanted` asks for.
+pub(super) fn has_templates_of(wanted: &StatefulSet, observed: &Observed) -> bool {
+    let existing = observed.set(&wanted.name_any()).filter(|set| set.metadata.deletion_timestamp.is_none());
+    let requests = |set| stateful_set::claim_templates(set).iter().map(request);
+    existing.is_some_and(|existing| requests(existing).eq(requests(wanted)))
+}
+
+/// The claims of a StatefulSet's pods, each with the template for it.
+pub(super) fn with_templates<'a>(
+    set: &'a StatefulSet,
+    claims: &'a [Arc<PersistentVolumeClaim>],
+) -> Vec<(&'a Arc<PersistentVolumeClaim>, &'a PersistentVolumeClaim)> {
     let claims: BTreeMap<_, _> = claims.iter().map(|claim| (claim.name_any(), claim)).collect();
-    let mut changes = Vec::new();
+    let mut found = Vec::new();
     for template in stateful_set::claim_templates(set) {
         let names =
             (0..stateful_set::replicas(set)).map(|at| format!("{}-{}-{at}", template.name_any(), set.name_any()));
-        changes.extend(names.filter_map(|name| adjustment(claims.get(&name)?, template)));
+        found.extend(names.filter_map(|name| Some((*claims.get(&name)?, template))));
     }
-    changes
+    found
+}
+
+pub(super) fn has_volume(claim: &PersistentVolumeClaim) -> bool {
+    claim.spec.as_ref().is_some_and(|spec| spec.volume_name.is_some())
+}
+
+/// One that a person has made, say from a snapshot, may be about to get records.
+pub(super) fn is_ours_and_never_had_a_volume(claim: &PersistentVolumeClaim) -> bool {
+    claim.annotations().contains_key(CLASS_ANNOTATION)
+        && !has_volume(claim)
+        && claim.metadata.deletion_timestamp.is_none()
+}
+
+fn adjustments(set: &StatefulSet, claims: &[Arc<PersistentVolumeClaim>]) -> Vec<Change> {
+    with_templates(set, claims).into_iter().filter_map(|(claim, template)| adjustment(claim, template)).collect()
 }
 
 fn adjustment(claim: &Arc<PersistentVolumeClaim>, template: &PersistentVolumeClaim) -> Option<Change> {
@@ -80,12 +106,11 @@ fn adjustment(claim: &Arc<PersistentVolumeClaim>, template: &PersistentVolumeCla
         "Bound" if quantity::bytes(size(claim)?)? < quantity::bytes(wanted)? => {
             Some(Change::GrowClaim(claim.clone(), wanted.clone()))
         }
-        // It never had a volume. Unless it is made again, a mistake in the spec that it came from would stay.
-        "Pending" if claim.spec.as_ref()?.volume_name.is_none() => {
-            let is_ours = claim.annotations().contains_key(CLASS_ANNOTATION);
+        // Unless it is made again, a mistake in the spec that it came from would stay.
+        "Pending" if is_ours_and_never_had_a_volume(claim) => {
             let is_mistaken =
                 template.annotations().iter().any(|(key, value)| claim.annotations().get(key) != Some(value));
-            (is_ours && is_mistaken).then(|| Change::DeleteClaim(claim.clone()))
+            is_mistaken.then(|| Change::DeleteClaim(claim.clone()))
         }
         _ => None,
     }
@@ -96,6 +121,6 @@ fn request(template: &PersistentVolumeClaim) -> (Option<u64>, Option<&String>) {
     (size(template).and_then(quantity::bytes), class)
 }
 
-fn size(claim: &PersistentVolumeClaim) -> Option<&Quantity> {
+pub(super) fn size(claim: &PersistentVolumeClaim) -> Option<&Quantity> {
     claim.spec.as_ref()?.resources.as_ref()?.requests.as_ref()?.get("storage")
 }

@@ -3,30 +3,24 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
 
-use super::health::{Answers, Health};
-use super::{FINALIZER, claims, etcd, layout, stateful_set};
+use super::health::Health;
+use super::observed::Observed;
+use super::removal::{self, Removal};
+use super::{FINALIZER, certificates, claims, etcd, growth, layout, recovery, stateful_set, stopping};
 use crate::control::{Defaults, Finding, Reason, Verdict};
+use crate::pki;
 use crate::resources::{Bookie, BookieFacts, DeletionPolicy, is_paused};
-use crate::workload::{self, Change, Component, Group, Roll, is_stalled_for, service};
+use crate::workload::{Change, Component, Group, Roll, is_stalled_for, service};
 
 /// The default of `min.insync.replicas`: with fewer bookies, a topic with default settings takes no writes.
-const MIN_COPIES: usize = 2;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Observed {
-    pub(super) bookies: workload::Observed,
-    pub(super) etcd: workload::Observed,
-    /// Of both, without those that are being deleted.
-    pub(super) claims: Vec<Arc<PersistentVolumeClaim>>,
-    /// These bear on the status alone.
-    pub(super) answers: Answers,
-}
+pub(super) const MIN_COPIES: usize = 2;
 
 pub(super) struct Plan {
     pub(super) changes: Vec<Change>,
+    pub(super) calls: Vec<removal::Call>,
+    pub(super) etcd_call: Option<etcd::Call>,
     pub(super) facts: BookieFacts,
     pub(super) verdict: Verdict,
     /// `None` if the spec does not describe the pool that exists.
@@ -38,10 +32,13 @@ pub(super) struct Plan {
 pub(crate) struct Pool {
     pub(crate) metadata_flags: Vec<String>,
     pub(crate) zones: Vec<String>,
+    /// As the spec asks, so without a spare and those that are being drained away.
     pub(crate) bookies: usize,
     pub(crate) is_serving: bool,
     /// Without it, no server can start.
     pub(crate) has_quorum: bool,
+    /// Nor without these.
+    pub(crate) has_certificates: bool,
     /// A change has yet to reach all its pods, or one is not Ready.
     pub(crate) is_unfinished: bool,
     /// That will pass without a person's help.
@@ -52,52 +49,76 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
     let before = bookie.status.as_ref();
     let etcd_group = Group::of(bookie, Component::Etcd).keeping_restart(&observed.etcd);
     let bookie_group = Group::of(bookie, Component::Bookie).keeping_restart(&observed.bookies);
-    let metadata_lost = layout::check_has_etcd(bookie, observed).err();
+    let metadata_lost = recovery::check_has_etcd(bookie, observed).err();
     let fits = layout::check_fixed(bookie, observed).and(metadata_lost.clone().map_or(Ok(()), Err));
-    let (shares, too_few) = layout::shares(bookie, observed);
+    let fits = fits.and_then(|()| etcd::check_size(bookie, &observed.claims));
+    let shares = removal::shares(bookie, observed);
     let members = bookie.spec.etcd.members() as usize;
+    let member = certificates::complete(bookie, observed);
+    let bundle = member.and_then(|member| pki::text(member, pki::CA)).unwrap_or_default();
     let etcd_sets = fits
         .clone()
-        .and_then(|()| (members > 0).then(|| etcd::stateful_set(bookie, &etcd_group, defaults)).transpose());
+        .and_then(|()| (members > 0).then(|| etcd::stateful_set(bookie, &etcd_group, defaults, bundle)).transpose());
     let bookie_sets = fits.clone().and_then(|()| stateful_set::all(bookie, &bookie_group, defaults, &shares));
     let (etcd_sets, bookie_sets) = (etcd_sets.map(shared), bookie_sets.map(shared));
 
     // A part whose spec is refused is left as it is, and reported as it is.
-    let etcd = Roll::new(etcd_sets.as_ref().unwrap_or(&observed.etcd.sets), &observed.etcd);
+    let mut etcd = Roll::new(etcd_sets.as_ref().unwrap_or(&observed.etcd.sets), &observed.etcd);
     let mut bookies = Roll::new(bookie_sets.as_ref().unwrap_or(&observed.bookies.sets), &observed.bookies);
-    let has_quorum = members == 0 || etcd.ready() > members / 2;
+    let care = etcd::care(bookie, observed);
+    care.inform(&mut etcd);
+    let has_quorum = care.has_quorum;
+    let removal = match &bookie_sets {
+        Ok(sets) if member.is_some() => {
+            removal::plan(bookie, observed, sets, !has_quorum || recovery::is_under_way(&observed.recovery))
+        }
+        _ => Removal::default(),
+    };
+    stopping::heed(&mut bookies, observed);
+    removal.hold(&mut bookies);
     let refusals = [Reason::InvalidSpec, Reason::Forbidden, Reason::Conflict];
     let was_refused = is_stalled_for(before, bookie.metadata.generation, &refusals);
-    let etcd_goes_first = etcd_sets.is_ok() && etcd.is_advancing(was_refused);
+    let etcd_goes_first =
+        etcd_sets.is_ok() && (etcd.is_advancing(was_refused) || care.is_busy && etcd.trouble().is_none());
     bookies.hold = (etcd_goes_first || !has_quorum).then(|| "etcd is up to date and Ready".into());
 
     // So that bookies' claims without etcd's can only mean that those were lost.
     let awaits_etcd = members > 0 && observed.etcd.sets.is_empty() && observed.bookies.sets.is_empty();
-    let mut changes = Vec::new();
+    // Also for a part whose spec is refused, or a node drain would wait for that to be put right.
+    let mut changes = [etcd.budgets(&etcd_group), bookies.budgets(&bookie_group), care.changes].concat();
     let mut replacements = Vec::new();
     for (group, ports, sets, roll, seen) in [
         (&etcd_group, etcd::PORTS, &etcd_sets, &etcd, &observed.etcd),
         (&bookie_group, stateful_set::PORTS, &bookie_sets, &bookies, &observed.bookies),
     ] {
-        if group.component == Component::Bookie && awaits_etcd {
+        if member.is_none() || care.awaits_charter || group.component == Component::Bookie && awaits_etcd {
             continue;
         }
         let Some(sets) = sets.as_ref().ok().filter(|sets| !sets.is_empty()) else { continue };
         changes.push(Change::ApplyService(Arc::new(service::headless(group, ports))));
         changes.extend(sets.iter().flat_map(|set| claims::converge(set, seen, &observed.claims)));
-        replacements.extend(roll.replacement());
+        // One at a time is of no use among pods that already refuse each other.
+        let cut_off = roll.replacements_of(|pod| member.is_some_and(|member| etcd::is_cut_off(pod, member)));
+        replacements.extend(if cut_off.is_empty() { Vec::from_iter(roll.replacement()) } else { cut_off });
     }
+    changes.extend(removal.changes);
+    let etcd_call = care.call.filter(|_| replacements.is_empty());
     let is_releasing = changes.iter().any(|change| matches!(change, Change::ReleaseSet(_)));
     changes.extend(replacements.into_iter().filter(|_| !is_releasing));
 
     let total = shares.values().sum::<i32>() as usize;
-    let serving = has_quorum && bookies.serves(total.min(MIN_COPIES), before);
-    let (of_etcd, of_bookies) = (etcd.verdict(before), bookies.verdict(before));
-    let refusal = [etcd_sets.as_ref().err(), bookie_sets.as_ref().err(), too_few.as_ref()].into_iter().flatten().next();
+    let needed = MIN_COPIES.min(bookie.spec.replicas as usize);
+    let serving = has_quorum && bookies.serves(needed, before);
+    let (of_etcd, of_bookies) = (care.verdict.or(etcd.verdict(before)), bookies.verdict(before));
+    let refusal = [etcd_sets.as_ref().err(), bookie_sets.as_ref().err()].into_iter().flatten().next();
     let releasing = is_releasing.then(|| Finding::new(Reason::Scaling, "Applying the new size or class of volumes."));
     let reason = if refusal == metadata_lost.as_ref() { Reason::MetadataLost } else { Reason::InvalidSpec };
     let refusal = refusal.map(|why| Finding::new(reason, why));
-    let health = Health { answers: &observed.answers, total, needed: total.min(MIN_COPIES) };
+    let of_volumes =
+        growth::verdict(etcd_sets.iter().chain(&bookie_sets).flatten(), &observed.claims, observed.bookies.now);
+    let of_bookies = removal.verdict.or(of_bookies).or(of_volumes);
+    let Observed { answers, largest_topics, .. } = observed;
+    let health = Health { bookie, answers, largest_topics, in_hand: &removal.in_hand, total, needed };
     let of_data = health.verdict();
     let verdict = Verdict {
         serving,
@@ -108,9 +129,10 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
     let pool = fits.is_ok().then(|| Pool {
         metadata_flags: etcd::client_flags(bookie),
         zones: bookie.spec.zones.clone(),
-        bookies: total,
+        bookies: bookie.spec.replicas as usize,
         is_serving: serving,
         has_quorum,
+        has_certificates: member.is_some(),
         is_unfinished: bookie_sets.is_err() || etcd.is_unfinished() || bookies.is_unfinished(),
         is_advancing: !is_paused(bookie)
             && (etcd_goes_first || bookie_sets.is_ok() && bookies.is_advancing(was_refused)),
@@ -122,8 +144,9 @@ pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed) ->
         writable: health.writable().map(|count| count as i32),
         fullest: health.fullest(before.and_then(|status| status.facts.fullest.as_deref())),
         under_replicated: health.under_replicated().map(u64::cast_signed),
+        ..BookieFacts::default()
     };
-    Plan { changes, facts, verdict, pool }
+    Plan { changes, calls: removal.calls, etcd_call, facts, verdict, pool }
 }
 
 pub(super) fn deletes_volumes(bookie: &Bookie) -> bool {

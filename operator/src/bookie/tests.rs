@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use daybook_admin::Audit;
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::FINALIZER;
 use super::health::tests::answers;
-use super::plan::{self, Observed, Plan};
+use super::observed::Observed;
+use super::plan::{self, Plan};
+use super::{CLIENTS_CA, FINALIZER};
 use crate::control::{Defaults, Reason, Verdict};
+use crate::pki::{CA, CERT, KEY};
 use crate::resources::{Bookie, DeletionPolicy, PAUSED_ANNOTATION, RESTART_ANNOTATION};
-use crate::workload::fixture::{BAD_IMAGE, assert_says, defaults, resource, stalled};
+use crate::workload::fixture::{BAD_IMAGE, assert_says, defaults, resource, secret, stalled};
 use crate::workload::{Change, stateful_set, typed};
 
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 40;
 const NOTHING: [&str; 0] = [];
 
 struct Cluster {
@@ -28,16 +30,22 @@ fn bookie(mut spec: Value) -> Bookie {
     resource(spec)
 }
 
+pub(super) fn member() -> Arc<Secret> {
+    Arc::new(secret([CA, CERT, KEY, CLIENTS_CA].map(|key| (key, ""))))
+}
+
 impl Cluster {
     fn running(bookie: &Bookie) -> Self {
-        let mut cluster = Self { defaults: defaults(), observed: Observed::default() };
+        let mut cluster =
+            Self { defaults: defaults(), observed: Observed { member: Some(member()), ..Observed::default() } };
         assert_eq!(cluster.settle(bookie), NOTHING);
         assert_eq!(cluster.plan(bookie).verdict, Verdict { serving: true, ..Verdict::default() });
         cluster
     }
 
     fn plan(&self, bookie: &Bookie) -> Plan {
-        plan::plan(bookie, &self.defaults, &self.observed)
+        let stops = super::stopping::tests::consent(&self.observed);
+        plan::plan(bookie, &self.defaults, &Observed { stops, ..self.observed.clone() })
     }
 
     /// Gives all that was done besides applying.
@@ -91,12 +99,17 @@ impl Cluster {
     }
 
     fn delete_resource(&mut self) {
-        self.observed = Observed { claims: self.observed.claims.clone(), ..Observed::default() };
+        self.observed =
+            Observed { claims: self.observed.claims.clone(), member: Some(member()), ..Observed::default() };
     }
 
     fn bookies(&self) -> Vec<&str> {
         self.observed.bookies.pods.keys().map(|name| name.trim_start_matches("main-bookie-")).collect()
     }
+}
+
+fn is_a_restart(change: &Change) -> bool {
+    matches!(change, Change::ReplacePod(_) | Change::EvictPod(..))
 }
 
 fn restarts(pods: &[&str]) -> Vec<String> {
@@ -188,7 +201,7 @@ fn no_pod_goes_until_kubernetes_has_named_the_new_revision() {
     set.metadata.generation = Some(2);
     set.status.as_mut().unwrap().update_revision = Some("of the generation before".into());
     let plan = cluster.plan(&bookie(json!({})));
-    assert!(!plan.changes.iter().any(|change| matches!(change, Change::ReplacePod(_))));
+    assert!(!plan.changes.iter().any(is_a_restart));
     assert!(plan.verdict.reconciling.is_some());
 }
 
@@ -203,24 +216,9 @@ fn a_refused_spec_leaves_the_bookies_alone_and_etcd_looked_after() {
         let plan = cluster.plan(&bookie(spec));
         assert_says(&plan.verdict.stalled, Reason::InvalidSpec, words);
         assert!(plan.verdict.serving && plan.pool.unwrap().is_unfinished);
-        let changes: Vec<_> = plan.changes.iter().map(Change::to_string).collect();
+        let changes = plan.changes.iter().filter(|change| !matches!(change, Change::ApplyBudget(_)));
+        let changes: Vec<_> = changes.map(Change::to_string).collect();
         assert_eq!(changes, ["apply Service main-etcd", "apply StatefulSet main-etcd"]);
-    }
-}
-
-#[test]
-fn a_pool_that_is_applied_again_never_has_fewer_bookies_in_any_zone() {
-    for (before, after, words) in [
-        (json!({"replicas": 3}), json!({"replicas": 2}), "Set spec.replicas to 3"),
-        (json!({"zones": ["a", "b"]}), json!({"zones": ["a", "b", "c"]}), "Zone a"),
-        (json!({"zones": ["a", "b"]}), json!({"zones": ["a"]}), "Zone b"),
-    ] {
-        let mut cluster = Cluster::running(&bookie(before));
-        let bookies = cluster.bookies().join(" ");
-        cluster.delete_resource();
-        assert_eq!(cluster.settle(&bookie(after.clone())), NOTHING);
-        assert_eq!(cluster.bookies().join(" "), bookies);
-        assert_says(&cluster.plan(&bookie(after)).verdict.stalled, Reason::InvalidSpec, words);
     }
 }
 
@@ -233,7 +231,7 @@ fn nothing_starts_on_kept_volumes_that_the_spec_does_not_fit() {
         (json!({"storage": {"size": "1Gi", "volumes": 2}}), "spec.storage.volumes"),
         (json!({"zones": ["a"]}), "spec.zones"),
         (json!({"etcd": {"replicas": 1}}), "spec.etcd.replicas"),
-        (json!({"etcd": {"endpoints": ["http://a:1"]}}), "spec.etcd.replicas"),
+        (json!({"etcd": {"endpoints": ["http://a:1"]}}), "spec.etcd.endpoints"),
     ] {
         let plan = cluster.plan(&bookie(spec));
         assert_says(&plan.verdict.stalled, Reason::InvalidSpec, field);
@@ -275,22 +273,13 @@ fn claims_go_with_the_resource_only_if_it_asks_for_that_when_it_is_deleted() {
 }
 
 #[test]
-fn a_zone_whose_claims_never_got_a_volume_can_be_left_out() {
-    let mut cluster = Cluster::running(&bookie(json!({"replicas": 2, "zones": ["a", "typo"]})));
-    cluster.unbind("ledgers-0-main-bookie-typo-0");
-    cluster.delete_resource();
-    cluster.settle(&bookie(json!({"replicas": 2, "zones": ["a", "b"]})));
-    assert_eq!(cluster.bookies(), ["a-0", "b-0"]);
-}
-
-#[test]
 fn no_blank_etcd_is_started_beside_kept_records() {
     let mut cluster = Cluster::running(&bookie(json!({})));
     cluster.delete_resource();
     cluster.observed.claims.retain(|claim| !claim.name_any().contains("etcd"));
     let plan = cluster.plan(&bookie(json!({})));
-    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "Restore etcd's claims");
-    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "daybook metadata restore");
+    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "none of etcd's is");
+    assert_says(&plan.verdict.stalled, Reason::MetadataLost, "daybook.dev/restore");
     assert_eq!(plan.changes, []);
 }
 
@@ -299,7 +288,7 @@ fn a_stateful_set_that_the_server_rejects_holds_up_no_other() {
     let mut cluster = Cluster::running(&bookie(json!({})));
     cluster.observed.bookies.edit_pod("main-bookie-0").labels_mut().remove("controller-revision-hash");
     let mut bookie = bookie(json!({"etcd": {"resources": {"limits": {"cpu": "-1"}}}}));
-    let restarts = |bookie: &Bookie| cluster.plan(bookie).changes.iter().any(|it| matches!(it, Change::ReplacePod(_)));
+    let restarts = |bookie: &Bookie| cluster.plan(bookie).changes.iter().any(is_a_restart);
     assert!(!restarts(&bookie));
     bookie.status = stalled(Reason::InvalidSpec);
     assert!(restarts(&bookie));
@@ -322,7 +311,7 @@ fn what_the_bookies_say_is_shown_and_changes_nothing() {
     let mut cluster = Cluster::running(&bookie);
     let before = cluster.plan(&bookie);
     cluster.observed.answers = answers(&Audit { under_replicated: 7, ..Audit::default() });
-    let Plan { changes, facts, verdict, pool } = cluster.plan(&bookie);
+    let Plan { changes, facts, verdict, pool, .. } = cluster.plan(&bookie);
     let columns = json!({"bookies": "3/3", "readyReplicas": 3, "writable": 3, "fullest": "50%", "underReplicated": 7});
     assert_eq!(json!(facts), columns);
     assert_says(&verdict.degraded, Reason::Repairing, "too few copies");

@@ -48,6 +48,22 @@ pub(super) fn of_bootstrap(group: &Group, listener: &Listener, observed: &Observ
     }
 }
 
+/// Every name and IP address at which clients are told to find the listener, as far as they are known.
+pub(super) fn hosts(broker: &Broker, group: &Group, listener: &Listener, observed: &Observed) -> Vec<String> {
+    let of_pod = |id| {
+        let address = of_broker(group, listener, id, observed).ok()?;
+        if !address.starts_with(NODE_IP) {
+            return Some(address);
+        }
+        Some(bracketed(observed.brokers.pods.get(&group.pod_name(id))?.status.as_ref()?.host_ip.as_ref()?))
+    };
+    // One wildcard covers the pods' own names, so that scaling needs no new certificate.
+    let is_elsewhere = listener.expose.is_some() || listener.advertise.is_some();
+    let addresses = (0..broker.spec.replicas).filter(|_| is_elsewhere).filter_map(of_pod);
+    let addresses = addresses.chain(of_bootstrap(group, listener, observed).ok());
+    addresses.filter_map(|address| Some(Address::parse(&address, 0).ok()?.host)).collect()
+}
+
 fn of_service(
     group: &Group,
     listener: &Listener,

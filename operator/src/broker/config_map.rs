@@ -1,4 +1,4 @@
-//! The ConfigMap with a file for each broker: its id, its listeners and its addresses.
+//! The ConfigMap with a file for each broker: its id, its listeners with their security, and its addresses.
 //!
 //! A pod's revision does not cover its file. So the write that changes a file also notes the pod that read the old one.
 
@@ -8,13 +8,15 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 
 use super::addresses::{self, Pending};
+use super::certificates;
 use super::plan::Observed;
-use crate::resources::{Broker, ConditionType, Listener};
+use crate::resources::{AuthenticationType, Broker, ConditionType, Listener};
 use crate::workload::Group;
 
 /// The UIDs of the pods whose files have changed since they were created, with commas between them.
 const OUTDATED_ANNOTATION: &str = "daybook.dev/outdated-pods";
 const ADVERTISED_KEY: &str = "advertised.listeners=";
+const AUTHORIZER: &str = "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer";
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Files {
@@ -62,6 +64,15 @@ impl Files {
         pod.meta().uid.as_ref().is_some_and(|uid| self.outdated.contains(uid))
     }
 
+    pub(super) fn has_outdated_pods(&self) -> bool {
+        !self.outdated.is_empty()
+    }
+
+    /// Whether any broker is to read the file at this path.
+    pub(super) fn names(&self, path: &str) -> bool {
+        self.texts.values().any(|text| text.contains(path))
+    }
+
     pub(super) fn config_map(&self, group: &Group) -> ConfigMap {
         let mut metadata = group.metadata(group.name());
         let uids = Vec::from_iter(self.outdated.iter().map(String::as_str)).join(",");
@@ -98,15 +109,34 @@ impl Files {
             return old.cloned();
         }
         let each = |item: fn(&(&Listener, String)) -> String| open.iter().map(item).collect::<Vec<_>>().join(",");
-        let lines = [
+        let mut lines = vec![
             format!("broker.id={id}"),
             format!("listeners={}", each(|(listener, _)| format!("{}://0.0.0.0:{}", listener.name, listener.port))),
             format!("{ADVERTISED_KEY}{}", each(|(listener, address)| format!("{}://{address}", listener.name))),
-            // Or a listener that happens to be named `ssl` would be taken to ask for it.
-            format!("listener.security.protocol.map={}", each(|(listener, _)| format!("{}:PLAINTEXT", listener.name))),
+            format!("listener.security.protocol.map={}", each(|(it, _)| format!("{}:{}", it.name, it.protocol()))),
         ];
+        lines.extend(open.iter().flat_map(|(listener, _)| security(listener)));
+        // Not a flag, or a container that restarted in an old pod would open a new listener without it.
+        lines.extend(broker.spec.enforces_acls().then(|| AUTHORIZER.into()));
         Some(lines.join("\n") + "\n")
     }
+}
+
+fn security(listener: &Listener) -> impl Iterator<Item = String> {
+    let mut settings = Vec::new();
+    if listener.is_encrypted() {
+        let [cert, key] = certificates::identity_paths(listener);
+        settings.extend([("ssl.keystore.location", cert), ("ssl.key.location", key)]);
+    }
+    match listener.login() {
+        AuthenticationType::None => {}
+        AuthenticationType::ScramSha512 => settings.push(("sasl.enabled.mechanisms", "SCRAM-SHA-512".into())),
+        AuthenticationType::Certificate => settings.extend([
+            ("ssl.client.auth", "required".into()),
+            ("ssl.truststore.location", certificates::clients_ca_path(listener)),
+        ]),
+    }
+    settings.into_iter().map(|(key, value)| format!("listener.name.{}.{key}={value}", listener.name))
 }
 
 fn advertised<'a>(text: &'a str, listener: &str) -> Option<&'a str> {

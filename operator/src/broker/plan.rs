@@ -4,25 +4,49 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use daybook_admin::BrokerStatus;
-use k8s_openapi::api::core::v1::{ConfigMap, PodTemplateSpec, Service};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Container, PodTemplateSpec, Secret, Service};
 use kube::ResourceExt;
 
 use super::config_map::Files;
-use super::{addresses, services, stateful_set, status};
+use super::{addresses, certificates, services, stateful_set, status, stopping};
 use crate::bookie::Pool;
 use crate::control::{Defaults, Finding, Reason, Verdict};
 use crate::resources::{Broker, BrokerFacts};
 use crate::workload::member::Member;
 use crate::workload::{self, Change, Component, Group, Roll};
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Observed {
     pub(super) backing: Backing,
     pub(super) brokers: workload::Observed,
     pub(super) services: BTreeMap<String, Arc<Service>>,
     pub(super) config_map: Option<Arc<ConfigMap>>,
+    /// The Secrets that the pods mount: the Bookie's, and that of the listeners.
+    pub(super) member: Option<Arc<Secret>>,
+    pub(super) secret: Option<Arc<Secret>>,
     /// What a Ready broker says, or the name of one that does not answer. `None` if none is Ready.
-    pub(super) cluster: Option<Result<BrokerStatus, String>>,
+    pub(super) cluster: Option<Result<Cluster, String>>,
+}
+
+#[derive(Clone)]
+pub(super) struct Cluster {
+    pub(super) status: BrokerStatus,
+    /// The brokers that are registered, and not leaving.
+    pub(super) joined: BTreeSet<i32>,
+    /// One of those that takes no partitions yet.
+    pub(super) warming: Option<i32>,
+}
+
+impl Observed {
+    pub(super) fn all_have(&self, flags: &[String]) -> bool {
+        self.servers().all(|server| flags.iter().all(|flag| server.args.iter().flatten().any(|it| it == flag)))
+    }
+
+    fn servers(&self) -> impl Iterator<Item = &Container> {
+        let containers = self.brokers.pods.values().flat_map(|pod| &pod.spec).flat_map(|spec| &spec.containers);
+        containers.filter(|it| it.name == Component::Broker.name())
+    }
 }
 
 /// What `bookieRef` leads to.
@@ -47,14 +71,27 @@ pub(super) fn plan(broker: &Broker, defaults: &Defaults, observed: &Observed) ->
     let (changes, roll, refusal) = match validate(broker, &group, defaults, &observed.backing) {
         Ok((pool, template)) => {
             let hold = hold(pool, stateful_set::image(broker, defaults), observed);
-            let (changes, roll) = converge(broker, &group, &template, hold, observed);
+            let (mut changes, roll) = converge(broker, &group, &template, hold, observed);
+            // No pod is told to read a file that is not there. Addresses may take a while, so they are asked for.
+            if !pool.has_certificates || !broker.spec.listeners.iter().all(|it| certificates::has_files(it, observed)) {
+                changes.retain(|change| matches!(change, Change::ApplyService(_)));
+            }
             (changes, roll, None)
         }
         // What runs is left as it is, and reported as it is.
-        Err(refusal) => (Vec::new(), Roll::new(&observed.brokers.sets, &observed.brokers), Some(refusal)),
+        Err(refusal) => (Vec::new(), roll(&observed.brokers.sets, &group, observed), Some(refusal)),
     };
+    let changes = [roll.budgets(&group), changes].concat();
     let facts = status::facts(broker, &group, &roll, observed);
     Plan { changes, facts, verdict: status::verdict(broker, &group, &roll, refusal, observed) }
+}
+
+fn roll<'a>(sets: &[Arc<StatefulSet>], group: &Group, observed: &'a Observed) -> Roll<'a> {
+    let mut roll = Roll::new(sets, &observed.brokers);
+    if let Some(objection) = stopping::objection(group, observed) {
+        roll.object(objection);
+    }
+    roll
 }
 
 fn validate<'a>(
@@ -82,12 +119,9 @@ fn validate<'a>(
 
 /// Bookies that are stuck hold back only what they must be first to try: a new image, or other etcd endpoints.
 fn hold(pool: &Pool, image: &str, observed: &Observed) -> Option<String> {
-    let containers = observed.brokers.pods.values().flat_map(|pod| &pod.spec).flat_map(|spec| &spec.containers);
-    let runs_ahead = containers.filter(|it| it.name == Component::Broker.name()).any(|server| {
-        // By its end, since admission may have put a mirror in front.
-        let has_image = server.image.as_ref().is_some_and(|running| running.ends_with(image));
-        !has_image || !pool.metadata_flags.iter().all(|flag| server.args.iter().flatten().any(|it| it == flag))
-    });
+    // By its end, since admission may have put a mirror in front.
+    let has_image = |server: &Container| server.image.as_ref().is_some_and(|running| running.ends_with(image));
+    let runs_ahead = !observed.servers().all(has_image) || !observed.all_have(&pool.metadata_flags);
     let is_held = !pool.has_quorum || pool.is_advancing || (pool.is_unfinished && runs_ahead);
     is_held.then(|| "the Bookie's pods are up to date and Ready".into())
 }
@@ -107,12 +141,11 @@ fn converge<'a>(
     let replicas = broker.spec.replicas.min(running.max(stored.count(group)));
     let set = Arc::new(workload::stateful_set::build(group, replicas, template, &[]));
 
-    let mut roll = Roll::new(std::slice::from_ref(&set), &observed.brokers);
+    let mut roll = roll(std::slice::from_ref(&set), group, observed);
     for member in &mut roll.members {
         member.is_outdated |= observed.brokers.pods.get(&member.name).is_some_and(|pod| files.is_outdated(&**pod));
     }
-    let is_shrinking = observed.brokers.pods.len() > roll.members.len();
-    roll.hold = hold.or(is_shrinking.then(|| "the brokers that were scaled away have stopped".into()));
+    roll.hold = hold;
 
     let services = services::all(broker, group);
     let unused = unused_services(broker, &services, &roll.members, &files, observed);

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Service;
 use serde_json::json;
 
 use super::stateful_set::PORTS;
-use crate::resources::{BROKER_HTTP_PORT, Broker, Expose, Listener};
+use crate::resources::{BROKER_HTTP_PORT, BROKER_HTTPS_PORT, Broker, Expose, Listener};
 use crate::workload::{Group, service, typed};
 
 /// By which a Service selects one pod. Kubernetes sets it.
@@ -33,10 +33,11 @@ pub(super) fn all(broker: &Broker, group: &Group) -> Vec<Service> {
     services
 }
 
-/// It has the HTTP port too, for those that need any broker that is Ready.
+/// It has the HTTP ports too, for those that need any broker that is Ready.
 fn bootstrap(broker: &Broker, group: &Group) -> Service {
-    let listeners = broker.spec.listeners.iter().map(|listener| json!({"name": listener.name, "port": listener.port}));
-    let ports: Vec<_> = listeners.chain([json!({"name": "http", "port": BROKER_HTTP_PORT})]).collect();
+    let listeners = broker.spec.listeners.iter().map(|listener| (&*listener.name, listener.port));
+    let ports = listeners.chain([("http", BROKER_HTTP_PORT.into()), ("https", BROKER_HTTPS_PORT.into())]);
+    let ports: Vec<_> = ports.map(|(name, port)| json!({"name": name, "port": port})).collect();
     typed(json!({
         "metadata": group.metadata(bootstrap_name(group)),
         "spec": {"selector": group.selector(), "ports": ports},

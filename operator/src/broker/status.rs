@@ -1,16 +1,21 @@
 //! What a Broker's status says.
 
 use super::addresses::{self, Pending};
+use super::certificates;
 use super::plan::{Backing, Observed};
 use crate::control::{Finding, Reason, Verdict};
-use crate::resources::{BROKER_HTTP_PORT, Broker, BrokerFacts, ExposeType, Listener, ListenerAddress};
+use crate::resources::{BROKER_HTTPS_PORT, Broker, BrokerFacts, ExposeType, Listener, ListenerAddress};
 use crate::workload::{Group, Roll};
 
 pub(super) fn facts(broker: &Broker, group: &Group, roll: &Roll, observed: &Observed) -> BrokerFacts {
     let bootstrap = |listener| addresses::of_bootstrap(group, listener, observed).ok();
-    let listeners = broker.spec.listeners.iter().filter(|_| !observed.services.is_empty());
+    let listeners = broker
+        .spec
+        .listeners
+        .iter()
+        .filter(|it| !observed.services.is_empty() && certificates::has_files(it, observed));
     let version = match &observed.cluster {
-        Some(Ok(cluster)) => Some(cluster.version.clone()),
+        Some(Ok(cluster)) => Some(cluster.status.version.clone()),
         _ => broker.status.as_ref().and_then(|status| status.facts.version.clone()),
     };
     BrokerFacts {
@@ -74,10 +79,10 @@ fn pending(group: &Group, listener: &Listener, brokers: i32, observed: &Observed
 }
 
 fn of_cluster(observed: &Observed) -> Option<Finding> {
-    let (reason, message) = match observed.cluster.as_ref()? {
+    let (reason, message) = match observed.cluster.as_ref()?.as_ref().map(|cluster| &cluster.status) {
         Err(pod) => {
             let step = "Let the operator reach that port, if a network policy is in the way.";
-            (Reason::Retrying, format!("Pod {pod} does not give its status on port {BROKER_HTTP_PORT}. {step}"))
+            (Reason::Retrying, format!("Pod {pod} does not give its status on port {BROKER_HTTPS_PORT}. {step}"))
         }
         Ok(cluster) if !cluster.metadata_available => {
             (Reason::RefNotReady, format!("Broker {} cannot reach etcd. Check that etcd has a leader.", cluster.id))

@@ -1,6 +1,6 @@
 //! The objects of one kind, from one watch of the cluster or from a watch of each namespace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -59,6 +59,8 @@ pub struct Cache<K: Object> {
     store: Store<K>,
     writer: Arc<Mutex<Writer<K>>>,
     subscribers: Arc<Mutex<Vec<mpsc::Sender<Arc<K>>>>>,
+    /// The namespaces that have a watch of their own, and have been listed.
+    listed: Arc<Mutex<BTreeSet<String>>>,
     /// By UID, a digest of each child as our last apply left it.
     pub(super) applied: Arc<Mutex<BTreeMap<String, String>>>,
 }
@@ -74,6 +76,7 @@ impl<K: Object> Cache<K> {
             store: writer.as_reader(),
             writer: Arc::new(Mutex::new(writer)),
             subscribers: Arc::default(),
+            listed: Arc::default(),
             applied: Arc::default(),
         }
     }
@@ -91,6 +94,11 @@ impl<K: Object> Cache<K> {
         self.store.get(&ObjectRef::new(name).within(namespace))
     }
 
+    /// Whether this namespace has a watch of its own, which has listed it.
+    pub fn has_listed(&self, namespace: &str) -> bool {
+        self.listed.lock().unwrap().contains(namespace)
+    }
+
     /// In order of namespace and name. It looks at every object.
     pub fn filter(&self, wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
         let mut found = self.store.state_filter(wanted);
@@ -101,6 +109,11 @@ impl<K: Object> Cache<K> {
     /// The children of one component of the resource with this name.
     pub fn children(&self, namespace: &str, component: &str, name: &str) -> Vec<Arc<K>> {
         self.filter(|child| parent(child) == Some((namespace, component, name)))
+    }
+
+    /// One of those children, and never another resource's that has its name.
+    pub fn child(&self, namespace: &str, component: &str, name: &str, child: &str) -> Option<Arc<K>> {
+        self.get(namespace, child).filter(|child| parent(&**child) == Some((namespace, component, name)))
     }
 
     /// Every object there is, and then each one that changes or goes. A stream that is not polled stops the watch.
@@ -140,6 +153,7 @@ impl<K: Object> Cache<K> {
         let (listed, is_listed) = oneshot::channel();
         let task = AbortOnDropHandle::new(tokio::spawn(self.clone().follow(namespace.map(String::from), listed)));
         is_listed.await.expect("a watch never ends");
+        self.listed.lock().unwrap().extend(namespace.map(String::from));
         task
     }
 

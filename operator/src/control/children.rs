@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
 
 use super::cache::{Object, parent};
@@ -44,6 +44,33 @@ impl<K: Object> Cache<K> {
         let applied = digest(&json!([wanted, content(&live)]));
         self.applied.lock().unwrap().insert(live.uid().unwrap_or_default(), applied);
         Ok(Arc::new(live))
+    }
+
+    /// Creates the child, or replaces the very version that was `seen`. This is for content that cannot be made again,
+    /// such as a key, which an old view must never overwrite.
+    pub async fn put(&self, desired: &K, seen: Option<&K>) -> Result<(), Error> {
+        let (namespace, name) = (desired.namespace().expect("a child has a namespace"), desired.name_any());
+        let api = self.api(&namespace);
+        let params = PostParams { field_manager: Some(OPERATOR.into()), ..PostParams::default() };
+        if let Some(seen) = seen {
+            // What others have added stays, such as the annotations of a tool that copies Secrets.
+            let mut next = desired.clone();
+            *next.meta_mut() = seen.meta().clone();
+            next.meta_mut().owner_references = desired.meta().owner_references.clone();
+            next.labels_mut().extend(desired.labels().clone());
+            next.annotations_mut().extend(desired.annotations().clone());
+            metrics::count_write::<K>("update");
+            api.replace(&name, &params, &next).await?;
+        } else {
+            // The cache cannot show an object of this name that lacks our label.
+            if api.get_opt(&name).await?.is_some_and(|live| parent(&live) != parent(desired)) {
+                return Err(Error::Taken { kind: K::kind(&()).into(), name });
+            }
+            metrics::count_write::<K>("create");
+            api.create(&params, desired).await?;
+        }
+        tracing::info!(kind = %K::kind(&()), namespace, name, "written");
+        Ok(())
     }
 
     /// Deletes this very object, and never a later one of the same name.

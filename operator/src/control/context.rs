@@ -4,39 +4,48 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::batch::v1::{CronJob, Job};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::Client;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::Cache;
-use crate::resources::{Bookie, Broker, Topic};
+use super::{Cache, admin};
+use crate::pki::Lifetimes;
+use crate::resources::{Bookie, Broker, Topic, User};
 
 /// How long namespaces that have been listed wait for the rest. One that was deleted, with our Role, never will be.
 const LISTING_LIMIT: Duration = Duration::from_secs(15);
 
 pub struct Context {
     pub client: Client,
-    pub admin: daybook_admin::Client,
+    pub(super) admin_clients: admin::Clients,
     pub defaults: Defaults,
     /// Empty for all of them.
     namespaces: Vec<String>,
     pub bookies: Cache<Bookie>,
     pub brokers: Cache<Broker>,
     pub topics: Cache<Topic>,
+    pub users: Cache<User>,
     pub stateful_sets: Cache<StatefulSet>,
     pub pods: Cache<Pod>,
     pub services: Cache<Service>,
     pub config_maps: Cache<ConfigMap>,
     pub claims: Cache<PersistentVolumeClaim>,
+    pub secrets: Cache<Secret>,
+    pub budgets: Cache<PodDisruptionBudget>,
+    pub cron_jobs: Cache<CronJob>,
+    pub jobs: Cache<Job>,
 }
 
 /// What pods get from the operator's flags.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Defaults {
     pub image: String,
     pub etcd_image: String,
     pub image_pull_secrets: Vec<String>,
+    pub lifetimes: Lifetimes,
 }
 
 impl Context {
@@ -47,13 +56,18 @@ impl Context {
             bookies: Cache::of_resources(&client),
             brokers: Cache::of_resources(&client),
             topics: Cache::of_resources(&client),
+            users: Cache::of_resources(&client),
             stateful_sets: Cache::of_children(&client),
             pods: Cache::of_children(&client),
             services: Cache::of_children(&client),
             config_maps: Cache::of_children(&client),
             claims: Cache::of_children(&client),
+            secrets: Cache::of_children(&client),
+            budgets: Cache::of_children(&client),
+            cron_jobs: Cache::of_children(&client),
+            jobs: Cache::of_children(&client),
             client,
-            admin: daybook_admin::Client::default(),
+            admin_clients: admin::Clients::default(),
             defaults,
             namespaces,
         }
@@ -78,10 +92,14 @@ impl Context {
                 self.services.watch(scope),
                 self.config_maps.watch(scope),
                 self.claims.watch(scope),
+                self.secrets.watch(scope),
+                self.budgets.watch(scope),
+                self.cron_jobs.watch(scope),
+                self.jobs.watch(scope),
             );
             let _bookies = self.bookies.watch(scope).await;
             let _brokers = self.brokers.watch(scope).await;
-            let _topics = self.topics.watch(scope).await;
+            let _claimants = tokio::join!(self.topics.watch(scope), self.users.watch(scope));
             listed.add_permits(1);
             std::future::pending::<()>().await
         }));

@@ -5,6 +5,7 @@
 //! - A step that fails is noted in [`Failures`], and the others still run.
 //! - A resource that cannot be read or reconciled holds up no other.
 
+mod admin;
 mod cache;
 mod children;
 mod context;
@@ -16,7 +17,7 @@ mod verdict;
 pub use cache::{Cache, Object};
 pub use context::{Context, Defaults};
 pub use error::{Error, Failures};
-pub use runner::run;
+pub use runner::{run, run_as};
 pub use verdict::{Finding, Reason, Verdict};
 
 /// The operator's name as a field manager and as the source of events.

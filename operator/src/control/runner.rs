@@ -27,11 +27,20 @@ where
     K: Object,
     F: Future<Output = Result<Action, Error>> + Send + 'static,
 {
+    run_as(&K::kind(&()), controller, concurrency, reconcile).await
+}
+
+/// For a second loop over one kind, which needs another name in logs and metrics.
+pub async fn run_as<K, F>(kind: &str, controller: Controller<K>, concurrency: u16, reconcile: impl Fn(Arc<K>) -> F)
+where
+    K: Object,
+    F: Future<Output = Result<Action, Error>> + Send + 'static,
+{
     let failures_in_a_row = Mutex::new(HashMap::new());
     let retry = |resource: Arc<K>, error: &Error, _| {
         if !error.is_stale_view() {
             let (namespace, name) = (resource.namespace(), resource.name_any());
-            tracing::warn!(kind = %K::kind(&()), namespace, name, error = ?error.to_string(), "will try again");
+            tracing::warn!(%kind, namespace, name, error = ?error.to_string(), "will try again");
         }
         let mut failures = failures_in_a_row.lock().unwrap();
         let failures: &mut u32 = failures.entry(ObjectRef::from_obj(&*resource).erase()).or_default();
@@ -39,7 +48,8 @@ where
         Action::requeue(delay_after(*failures))
     };
     let controller = controller.with_config(controller::Config::default().concurrency(concurrency));
-    let mut outcomes = pin!(controller.run(|resource, _| measured::<K>(reconcile(resource)), retry, Arc::new(())));
+    let mut outcomes =
+        pin!(controller.run(|resource, _| measured(kind.into(), reconcile(resource)), retry, Arc::new(())));
     while let Some(outcome) = outcomes.next().await {
         let settled = match outcome {
             Ok((resource, _)) => resource.erase(),
@@ -50,8 +60,7 @@ where
     }
 }
 
-async fn measured<K: Object>(reconcile: impl Future<Output = Result<Action, Error>>) -> Result<Action, Error> {
-    let kind = K::kind(&());
+async fn measured(kind: String, reconcile: impl Future<Output = Result<Action, Error>>) -> Result<Action, Error> {
     let _timer = metrics::RECONCILE_SECONDS.with_label_values(&[&kind]).start_timer();
     let outcome = timeout(RECONCILE_LIMIT, reconcile).await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::other(format_args!("not done after {RECONCILE_LIMIT:?}"))));

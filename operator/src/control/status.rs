@@ -56,6 +56,11 @@ impl Context {
         self.publish(resource, EventType::Normal, reason, &note).await;
     }
 
+    /// An event for a cost of something that the operator has done.
+    pub async fn warn<K: Object>(&self, resource: &K, reason: &str, note: &str) {
+        self.publish(resource, EventType::Warning, reason, note).await;
+    }
+
     /// Events are a courtesy, so one that is lost fails nothing.
     async fn publish<K: Object>(&self, resource: &K, type_: EventType, reason: &str, note: &str) {
         tracing::info!(kind = %K::kind(&()), namespace = resource.namespace(), name = resource.name_any(), ?note, "{reason}");

@@ -50,11 +50,16 @@ pub enum Reason {
     DiskFull,
     VolumeLost,
     MetadataLost,
+    Restoring,
+    BackupFailing,
+    SecretMissing,
+    BadSecret,
     AddressPending,
     PartitionsOffline,
     NotEnoughBookies,
     CannotShrink,
     NotAllowed,
+    AclsNotEnforced,
     Deleting,
 }
 
@@ -65,11 +70,40 @@ impl Finding {
 }
 
 impl Verdict {
+    /// It does not serve, until a person acts.
+    pub fn stalled(reason: Reason, message: String) -> Self {
+        Self { stalled: Some(Finding::new(reason, message)), ..Self::default() }
+    }
+
+    /// It does not serve yet.
+    pub fn waiting(reason: Reason, message: String) -> Self {
+        Self { reconciling: Some(Finding::new(reason, message)), ..Self::default() }
+    }
+
+    /// Takes from `other` each kind of finding that this lacks.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            serving: self.serving || other.serving,
+            reconciling: self.reconciling.or(other.reconciling),
+            stalled: self.stalled.or(other.stalled),
+            degraded: self.degraded.or(other.degraded),
+        }
+    }
+
     /// Adds what went wrong while the plan was carried out. What the plan itself found to be stalled comes first.
     pub fn with(mut self, failures: &Failures) -> Self {
         let (passing, lasting): (Vec<_>, Vec<_>) = failures.findings().partition(|f| f.reason == Reason::Retrying);
         self.stalled = self.stalled.or(lasting.into_iter().next());
         self.reconciling = passing.into_iter().next().or(self.reconciling);
+        self
+    }
+
+    /// Adds what is wrong with a Secret. One that is missing may be on its way, and Flux takes stalled for failed.
+    pub fn with_secret(mut self, trouble: Option<Finding>) -> Self {
+        match trouble {
+            Some(finding) if finding.reason == Reason::BadSecret => self.stalled = Some(finding),
+            passing => self.reconciling = passing.or(self.reconciling),
+        }
         self
     }
 

@@ -1,12 +1,13 @@
 //! `Bookie`: a pool of bookies, with its etcd.
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::schema::{DNS_LABEL, each, fits_children, rule, volume_size};
-use super::{Config, DeletionPolicy, PodTemplate, Resources, Status};
+use super::schema::{DNS_LABEL, each, fits_children, rule, secret_name, volume_size};
+use super::{Config, DeletionPolicy, EtcdBackup, PodTemplate, Resources, RestoreFacts, Status};
 
 type BookieStatus = Status<BookieFacts>;
 
@@ -35,27 +36,14 @@ type BookieStatus = Status<BookieFacts>;
     "has(self.journal) == has(oldSelf.journal)",
     "Whether a pool has journal volumes is fixed. Undo this change, or create another Bookie.",
 ))]
-#[schemars(transform = rule(
-    // The shares of `BookieSpec::shares`. The other ways to lose a bookie have their own messages.
-    "!has(self.zones) || !has(oldSelf.zones) || self.replicas < oldSelf.replicas || oldSelf.zones.all(zone, \
-     !(zone in self.zones) || \
-     (self.replicas + size(self.zones) - 1 - self.zones.indexOf(zone)) / size(self.zones) >= \
-     (oldSelf.replicas + size(oldSelf.zones) - 1 - oldSelf.zones.indexOf(zone)) / size(oldSelf.zones))",
-    "This would leave a zone with fewer bookies than it has. Keep the order of the zones, add new ones last, and raise \
-     replicas enough to fill them.",
-))]
 pub struct BookieSpec {
-    /// How many bookies there are, in all zones together. It only grows.
+    /// How many bookies there are, in all zones together. Lowering it drains the last ones, and then deletes their
+    /// volumes. Raising it again calls that off.
     #[serde(default = "three")]
     #[schemars(range(min = 1, max = 1000))]
-    #[schemars(transform = rule(
-        "self >= oldSelf",
-        "The number of bookies cannot be lowered, since their records would be lost. Keep it, or raise it. If the extra ones \
-         never got volumes, delete this Bookie with deletionPolicy Retain, and apply it again.",
-    ))]
     pub replicas: i32,
     /// Values of the nodes' `topology.kubernetes.io/zone` label. Bookies are dealt to the zones in this order, and the
-    /// copies of a record are spread over them. Having zones is fixed, and none can be taken away.
+    /// copies of a record are spread over them. One that is taken away is drained. Having zones is fixed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 16), inner(length(max = 43)))]
     #[schemars(transform = each(rule(
@@ -63,11 +51,6 @@ pub struct BookieSpec {
         "A zone is part of the names of pods. Use lower-case letters, digits and inner hyphens.",
     )))]
     #[schemars(transform = rule("self.all(a, self.exists_one(b, a == b))", "Name each zone once."))]
-    #[schemars(transform = rule(
-        "oldSelf.all(zone, zone in self)",
-        "A zone cannot be taken away, since its bookies hold records. Put it back. If they never got volumes, delete \
-         this Bookie with deletionPolicy Retain, and apply it again.",
-    ))]
     pub zones: Vec<String>,
     /// The volumes on which each bookie keeps its ledgers.
     pub storage: Storage,
@@ -143,22 +126,27 @@ pub struct Volume {
     "Whether the operator runs etcd is fixed, since the metadata would be left behind. Undo this change.",
 ))]
 #[schemars(transform = rule(
-    "self.?replicas.orValue(3) == oldSelf.?replicas.orValue(3)",
-    "The number of etcd members is fixed. Undo this change, or create another Bookie.",
+    "self.?replicas.orValue(3) >= oldSelf.?replicas.orValue(3)",
+    "The number of etcd members cannot be lowered. Undo this change, or create another Bookie.",
 ))]
 #[schemars(transform = rule(
     "has(self.prefix) == has(oldSelf.prefix) && (!has(self.prefix) || self.prefix == oldSelf.prefix)",
     "The prefix is fixed, since the metadata lies under it. Undo this change.",
 ))]
+#[schemars(transform = rule(
+    "has(self.endpoints) ? self.endpoints.all(url, url.startsWith('https:') == has(self.tls)) : !has(self.tls)",
+    "Give tls together with endpoints that are all https://, or else neither.",
+))]
 pub struct Etcd {
-    /// How many members the operator runs: 1 or 3. The default is 3. Fixed.
+    /// How many members the operator runs: 1 or 3. The default is 3. It only grows.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = rule(
         "self == 1 || self == 3",
         "Give etcd 3 members, or 1 for a trial. An even number survives no more failures than the odd one below it.",
     ))]
     pub replicas: Option<i32>,
-    /// The volume of each member. The default is `8Gi`, of the cluster's default class.
+    /// The volume of each member. The default is `8Gi`, of the cluster's default class. A quarter of it, up to `8Gi`, is
+    /// the quota of etcd's database.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage: Option<Volume>,
     /// The CPU and memory of each member.
@@ -167,14 +155,18 @@ pub struct Etcd {
     /// Part of a pod template, merged into that of the members.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_template: Option<PodTemplate>,
-    /// The client URLs of an etcd of your own, as `http://HOST:PORT`. The list may change, but having one is fixed.
+    /// The client URLs of an etcd of your own, as `https://HOST:PORT` or `http://HOST:PORT`. The list may change, but
+    /// having one is fixed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 16), inner(length(max = 300)))]
     #[schemars(transform = each(rule(
-        "self.matches('^http://[-_.:a-zA-Z0-9\\\\[\\\\]]+:[0-9]{1,5}/?$')",
-        "Write an endpoint as http://HOST:PORT. TLS is not supported.",
+        "self.matches('^https?://[-_.:a-zA-Z0-9\\\\[\\\\]]+:[0-9]{1,5}/?$')",
+        "Write an endpoint as https://HOST:PORT or http://HOST:PORT.",
     )))]
     pub endpoints: Vec<String>,
+    /// How to reach `https://` endpoints.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<EtcdTls>,
     /// Where the cluster's keys lie in an etcd of your own. The default is `/daybook.dev/NAMESPACE/NAME`. Fixed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 200))]
@@ -183,6 +175,18 @@ pub struct Etcd {
         "Write the prefix as a path such as /main, of letters, digits, dots, hyphens and underscores.",
     ))]
     pub prefix: Option<String>,
+    /// Scheduled backups of the metadata. Without one, the records cannot outlive etcd's volumes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<EtcdBackup>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EtcdTls {
+    /// A Secret with that etcd's CA in `ca.crt`, and a client's certificate in `tls.crt` and `tls.key`. New ones in it
+    /// need no restart.
+    #[schemars(schema_with = "secret_name")]
+    pub secret_name: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -203,6 +207,37 @@ pub struct BookieFacts {
     /// How many closed ledgers have fewer copies than their topics ask for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub under_replicated: Option<i64>,
+    /// The CA that signs the certificates of servers and listeners.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster_ca: Option<CaFacts>,
+    /// The CA that signs the certificates of Users.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clients_ca: Option<CaFacts>,
+    /// When the metadata was last backed up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_backup: Option<Time>,
+    /// What has become of the last `daybook.dev/restore`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<RestoreFacts>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CaFacts {
+    /// When it expires. A change begins by itself long before that.
+    pub expires: Time,
+    /// During a change: `Announcing` while the old CA still signs, and `Reissuing` while it is still trusted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<CaStep>,
+    /// When that step ends. It is known once the step has reached every server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step_ends: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum CaStep {
+    Announcing,
+    Reissuing,
 }
 
 fn one() -> i32 {
@@ -225,7 +260,7 @@ impl Bookie {
 }
 
 impl BookieSpec {
-    /// Each zone with its number of bookies, or the whole pool if it has no zones. The CRD lets no share shrink.
+    /// Each zone with its number of bookies, or the whole pool if it has no zones.
     pub fn shares(&self) -> Vec<(Option<&str>, i32)> {
         if self.zones.is_empty() {
             return vec![(None, self.replicas)];

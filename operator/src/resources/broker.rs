@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::schema::{DNS_LABEL, each, fits_children, rule};
-use super::{BROKER_HTTP_PORT, BROKER_PEER_PORT, Config, PodTemplate, Resources, Status};
+use super::{
+    Authentication, Authorization, BROKER_HTTP_PORT, BROKER_HTTPS_PORT, BROKER_PEER_PORT, Config, ListenerTls,
+    PodTemplate, Resources, Status,
+};
 
 type BrokerStatus = Status<BrokerFacts>;
 
@@ -33,6 +36,10 @@ type BrokerStatus = Status<BrokerFacts>;
     "Each broker takes a node port, counting from firstNodePort, and these run into another of this Broker's. Move \
      them further apart.",
 ))]
+#[schemars(transform = rule(
+    "has(self.authorization) || self.listeners.all(a, a.?authentication.?type.orValue('None') == 'None')",
+    "A listener has logins, so say what its users may do: set authorization.type to Acl, or to None for everything.",
+))]
 pub struct BrokerSpec {
     /// How many brokers there are. Changing it moves no data. Leave it out under an autoscaler.
     #[serde(default = "three")]
@@ -44,7 +51,7 @@ pub struct BrokerSpec {
         "bookieRef is fixed. To use another Bookie, delete this Broker and create it again: it holds no data.",
     ))]
     pub bookie_ref: BookieRef,
-    /// Where clients connect, in plain text and with no login.
+    /// Where clients connect.
     #[serde(default = "internal_listener")]
     #[schemars(length(min = 1, max = 8))]
     #[schemars(transform = rule(
@@ -66,7 +73,10 @@ pub struct BrokerSpec {
          listener with the new port, move the clients, and then remove the old one.",
     ))]
     pub listeners: Vec<Listener>,
-    /// The other namespaces whose Topics may use this Broker. Its own always may.
+    /// What users may do. It must be given once a listener has logins. On one that has none, the user is `ANONYMOUS`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authorization: Option<Authorization>,
+    /// The other namespaces whose Topics and Users may use this Broker. Its own always may.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 1000), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub allowed_namespaces: Vec<AllowedNamespace>,
@@ -93,6 +103,10 @@ pub struct BookieRef {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[schemars(transform = rule(
+    "self.?authentication.?type.orValue('None') != 'Certificate' || self.?tls.?enabled.orValue(false)",
+    "A client can show a certificate only over TLS. Set tls.enabled to true.",
+))]
 pub struct Listener {
     /// The name of its port, which is also part of the names of its Services.
     #[schemars(length(max = 15))]
@@ -101,8 +115,8 @@ pub struct Listener {
         "Start a listener's name with a lower-case letter, and go on with those, digits and single inner hyphens.",
     ))]
     #[schemars(transform = rule(
-        "!(self in ['http', 'peer'])",
-        "The names http and peer belong to a broker's own ports. Choose another.",
+        "!(self in ['http', 'https', 'peer'])",
+        "The names http, https and peer belong to a broker's own ports. Choose another.",
     ))]
     pub name: String,
     /// Its port, on the pods and on the Services. Fixed.
@@ -111,10 +125,16 @@ pub struct Listener {
         "Choose a port from 1024 to 65535, since brokers do not run as root.",
     ))]
     #[schemars(transform = rule(
-        &format!("self != {BROKER_HTTP_PORT} && self != {BROKER_PEER_PORT}"),
-        &format!("Brokers keep {BROKER_HTTP_PORT} for HTTP and {BROKER_PEER_PORT} for each other. Choose another port."),
+        &format!("!(self in [{BROKER_HTTP_PORT}, {BROKER_HTTPS_PORT}, {BROKER_PEER_PORT}])"),
+        &format!("Brokers keep {BROKER_HTTP_PORT}, {BROKER_HTTPS_PORT} and {BROKER_PEER_PORT} for themselves. Choose another port."),
     ))]
     pub port: i32,
+    /// Its encryption. Without it, there is none. Changing whether it has any cuts off the clients that it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<ListenerTls>,
+    /// How its clients log in. Without it, they do not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authentication: Option<Authentication>,
     /// Gives the listener a bootstrap Service of its own and a Service for each broker, for clients outside Kubernetes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expose: Option<Expose>,
@@ -209,6 +229,7 @@ pub struct Advertise {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct AllowedNamespace {
     /// The name of the namespace.
     #[schemars(length(max = 63))]
@@ -217,9 +238,14 @@ pub struct AllowedNamespace {
         "Give the exact name of one namespace. There are no patterns.",
     ))]
     pub name: String,
-    /// The names of its topics must start with one of these. The empty prefix allows any name.
+    /// The names of its topics and users, and those in its ACLs, must start with one of these. The empty prefix allows
+    /// any name.
     #[schemars(length(min = 1, max = 64), inner(length(max = 249), pattern("^[-_.a-zA-Z0-9]*$")))]
     pub prefixes: Vec<String>,
+    /// Its users may also be given `Read`, `Describe` and `DescribeConfigs` on topics that start with one of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 249), pattern("^[-_.a-zA-Z0-9]*$")))]
+    pub read_prefixes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -266,5 +292,12 @@ fn three() -> i32 {
 }
 
 fn internal_listener() -> Vec<Listener> {
-    vec![Listener { name: "internal".into(), port: 9092, expose: None, advertise: None }]
+    vec![Listener {
+        name: "internal".into(),
+        port: 9092,
+        tls: None,
+        authentication: None,
+        expose: None,
+        advertise: None,
+    }]
 }

@@ -5,13 +5,13 @@ use kube::core::cel::{self, Rule};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Bookie, Broker, Topic};
+use super::{Bookie, Broker, Topic, User};
 
 pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
 /// The CRD of each kind.
-pub fn definitions() -> [Value; 3] {
-    [definition::<Bookie>(), definition::<Broker>(), definition::<Topic>()]
+pub fn definitions() -> [Value; 4] {
+    [definition::<Bookie>(), definition::<Broker>(), definition::<Topic>(), definition::<User>()]
 }
 
 fn definition<K: CustomResourceExt>() -> Value {
@@ -66,6 +66,10 @@ pub(super) fn fits_children() -> Rule {
         "The name is part of the names of pods and Services. Start it with a letter, and use at most 36 lower-case \
          letters, digits and inner hyphens.",
     )
+}
+
+pub(super) fn secret_name(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "string", "maxLength": 253, "pattern": "^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"})
 }
 
 pub(super) fn volume_size(_: &mut SchemaGenerator) -> Schema {

@@ -104,8 +104,4 @@ impl Topic {
     pub fn topic_name(&self) -> &str {
         self.spec.name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
-
-    pub fn broker_namespace(&self) -> &str {
-        self.spec.broker_ref.namespace.as_deref().or(self.metadata.namespace.as_deref()).unwrap_or_default()
-    }
 }

@@ -3,67 +3,51 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use daybook_admin::{self as admin, CallError, Code, Server};
 use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
-use serde_json::json;
 
 use super::Reconciler;
-use super::catalog::shows_an_old_listing;
-use super::plan::{FINALIZER, Plan, Step, has_finalizer, was_well};
+use super::finalizer::{has_finalizer, set_finalizer};
+use super::plan::{Plan, Step};
 use crate::control::{Error, Failures};
-use crate::metrics;
 use crate::resources::Topic;
-
-/// Nothing tells us of a change that a Kafka client makes.
-const DRIFT_INTERVAL: Duration = Duration::from_secs(30);
-/// For a topic that waits for its cluster.
-const WAITING_INTERVAL: Duration = Duration::from_secs(5);
-/// After a plan that was made from an old view.
-const REPLAN_DELAY: Duration = Duration::from_millis(250);
+use crate::tenancy::{
+    Cluster, DRIFT_INTERVAL, REPLAN_DELAY, WAITING_INTERVAL, is_deleted, shows_an_old_listing, was_well,
+};
 
 impl Reconciler {
     /// Says how soon the resource is to be looked at again.
-    pub(super) async fn apply(&self, resource: &Topic, mut plan: Plan) -> Result<Duration, Error> {
+    pub(super) async fn apply(
+        &self,
+        resource: &Topic,
+        cluster: &Cluster<admin::Topic>,
+        mut plan: Plan,
+    ) -> Result<Duration, Error> {
         let (mut resource, mut failures) = (Cow::Borrowed(resource), Failures::default());
-        let finalized = failures.note("change its finalizer", self.set_finalizer(&mut resource, plan.finalizer).await);
-        if let (Some(()), Some(step)) = (finalized, &plan.step) {
+        let topics = &self.context.topics;
+        let finalized =
+            failures.note("change its finalizer", set_finalizer(topics, &mut resource, plan.finalizer).await);
+        if let (Some(()), Some(step), Cluster::Present { broker, .. }) = (finalized, &plan.step, cluster) {
             // The cache may still show a resource that has let go, and whose topic a rival has since created anew.
             if *step == Step::Delete && !self.is_current(&resource).await? {
                 return Ok(REPLAN_DELAY);
             }
-            let outcome = self.catalogs.take(step, &resource).await;
+            let name = resource.topic_name();
+            let outcome = self.tenancy.catalogs.change(broker, name, |server| take(server, step, name)).await;
             match &outcome {
                 Ok(_) => self.announce(&resource, step).await,
                 Err(error) if shows_an_old_listing(error) => return Ok(REPLAN_DELAY),
                 Err(_) => {}
             }
             plan = plan.after(&resource, &outcome);
-            failures.note("change its finalizer", self.set_finalizer(&mut resource, plan.finalizer).await);
+            failures.note("change its finalizer", set_finalizer(topics, &mut resource, plan.finalizer).await);
         }
         let interval = if plan.verdict.reconciling.is_some() { WAITING_INTERVAL } else { DRIFT_INTERVAL };
-        let is_released = resource.metadata.deletion_timestamp.is_some() && !has_finalizer(&resource);
+        let is_released = is_deleted(&*resource) && !has_finalizer(&resource);
         if !plan.is_silent && !is_released {
             self.context.report(&*resource, plan.facts, plan.verdict.with(&failures)).await?;
         }
         failures.into_result().map(|()| interval)
-    }
-
-    async fn set_finalizer(&self, resource: &mut Cow<'_, Topic>, wanted: bool) -> Result<(), Error> {
-        if has_finalizer(resource) == wanted {
-            return Ok(());
-        }
-        let others = resource.finalizers().iter().map(String::as_str).filter(|&finalizer| finalizer != FINALIZER);
-        let finalizers: Vec<_> = others.chain(wanted.then_some(FINALIZER)).collect();
-        // The list is replaced whole, so the version guards those of others.
-        let patch = json!({"metadata": {"resourceVersion": resource.resource_version(), "finalizers": finalizers}});
-        let api = self.context.topics.api(&resource.namespace().unwrap_or_default());
-        metrics::count_write::<Topic>("finalizer");
-        match api.patch(&resource.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await {
-            Ok(patched) => *resource = Cow::Owned(patched),
-            Err(kube::Error::Api(status)) if status.is_not_found() && !wanted => {}
-            Err(error) => return Err(error.into()),
-        }
-        Ok(())
     }
 
     async fn is_current(&self, resource: &Topic) -> Result<bool, Error> {
@@ -86,5 +70,17 @@ impl Reconciler {
             _ => return tracing::info!(kind = "Topic", namespace, name, ?step, "applied"),
         };
         self.context.announce(resource, "DriftReverted", note).await;
+    }
+}
+
+/// Gives the topic as it then is.
+async fn take(server: Server, step: &Step, name: &str) -> Result<Option<admin::Topic>, CallError> {
+    match step {
+        Step::Create(topic) => server.create_topic(topic).await.map(Some),
+        Step::Change(change) => server.change_topic(name, change).await.map(Some),
+        Step::Delete => match server.delete_topic(name).await {
+            Err(error) if error.code() != Some(Code::UnknownTopic) => Err(error),
+            _ => Ok(None),
+        },
     }
 }

@@ -6,8 +6,12 @@ use daybook_admin::{self as admin, CallError, Code, NewTopic, TopicChange};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::plan::{Cluster, FINALIZER, Found, Observed, Plan, Step, plan};
+use super::finalizer::FINALIZER;
+use super::plan::{Observed, Plan, Step, plan};
 use crate::resources::{PAUSED_ANNOTATION, Topic};
+use crate::tenancy::{self, Found};
+
+type Cluster = tenancy::Cluster<admin::Topic>;
 
 const EARLIER: &str = "2030-01-01T00:00:00Z";
 const LATER: &str = "2030-01-01T00:00:01Z";
@@ -64,13 +68,13 @@ fn topic(partitions: i32, config: Value) -> admin::Topic {
     admin::Topic { name, id, internal: false, partitions, replication_factor: 3, config: parse(config) }
 }
 
-fn cluster(topic: Found) -> Cluster {
+fn cluster(found: Found<admin::Topic>) -> Cluster {
     let allowed = json!([{"name": "shop", "prefixes": ["x", "shop."]}, {"name": "billing", "prefixes": ["billing."]}]);
     let metadata = json!({"namespace": "kafka", "name": "main", "generation": 1});
     let broker = json!({"metadata": metadata, "spec": {"bookieRef": {"name": "main"}, "allowedNamespaces": allowed}});
     let bookie =
         json!({"metadata": metadata, "spec": {"storage": {"size": "1Gi"}}, "status": {"observedGeneration": 1}});
-    Cluster::Present { broker: parse(broker), bookie: parse(bookie), topic }
+    Cluster::Present { broker: parse(broker), bookie: parse(bookie), found }
 }
 
 fn empty() -> Cluster {

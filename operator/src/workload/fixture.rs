@@ -1,22 +1,37 @@
-//! For tests of plans: just enough of the API server, the StatefulSet controller and the kubelet.
+//! For tests of plans: just enough of the API server, its controllers and the kubelet.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use k8s_openapi::ByteString;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::jiff::SignedDuration;
 use kube::ResourceExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Change, Observed, stateful_set, typed};
+use super::budget::CAUGHT_UP_LABEL;
+use super::{Change, Observed, is_caught_up, stateful_set, typed};
 use crate::control::{Defaults, Finding, Reason};
+use crate::pki::Lifetimes;
 
 /// No pod with this image ever starts.
 pub(crate) const BAD_IMAGE: &str = "daybook:typo";
 
 pub(crate) fn defaults() -> Defaults {
-    Defaults { image: "daybook:1".into(), etcd_image: "etcd:1".into(), image_pull_secrets: Vec::new() }
+    let lifetimes = Lifetimes { certificate: days(365), ca: days(3650), overlap: days(30) };
+    Defaults { image: "daybook:1".into(), etcd_image: "etcd:1".into(), image_pull_secrets: Vec::new(), lifetimes }
+}
+
+pub(crate) fn days(count: i64) -> SignedDuration {
+    SignedDuration::from_hours(24 * count)
+}
+
+pub(crate) fn secret(files: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Secret {
+    let data = files.into_iter().map(|(key, text)| (key.into(), ByteString(text.into().into_bytes()))).collect();
+    Secret { data: Some(data), ..Secret::default() }
 }
 
 /// The resource `main`, in the namespace `kafka`.
@@ -34,6 +49,11 @@ pub(crate) fn assert_says(finding: &Option<Finding>, reason: Reason, words: &str
     assert!(finding.as_ref().is_some_and(|it| it.reason == reason && it.message.contains(words)), "{finding:?}");
 }
 
+/// No certificate can be made for the very start of the epoch.
+pub(crate) fn today() -> Observed {
+    Observed { now: "2030-01-01T00:00:00Z".parse().unwrap(), ..Observed::default() }
+}
+
 impl Observed {
     /// Passes over changes to other kinds.
     pub(crate) fn undergo(&mut self, change: &Change) {
@@ -47,6 +67,16 @@ impl Observed {
                 self.sets.push(Arc::new(set));
             }
             Change::ReleaseSet(set) => self.sets.retain(|other| other != set),
+            Change::ApplyBudget(budget) if !budget.name_any().ends_with("-new") => {
+                let least = json!(budget.spec)["minAvailable"].as_u64().unwrap() as usize;
+                let allowed = self.pods.values().filter(|pod| is_caught_up(pod)).count().saturating_sub(least);
+                let status = typed(json!({"disruptionsAllowed": allowed}));
+                self.budget = Some(Arc::new(PodDisruptionBudget { status, ..PodDisruptionBudget::clone(budget) }));
+            }
+            Change::MarkCaughtUp(pod) => {
+                self.edit_pod(&pod.name_any()).labels_mut().insert(CAUGHT_UP_LABEL.into(), "true".into());
+            }
+            Change::EvictPod(pod, _) => drop(self.pods.remove(&pod.name_any())),
             Change::ReplacePod(pod) => drop(self.pods.remove(&pod.name_any())),
             _ => {}
         }

@@ -13,6 +13,8 @@ pub(crate) enum Component {
     Etcd,
     Bookie,
     Broker,
+    /// The Jobs that back up and restore metadata.
+    Backup,
 }
 
 #[derive(Clone, Debug)]
@@ -32,6 +34,7 @@ impl Component {
             Self::Etcd => "etcd",
             Self::Bookie => "bookie",
             Self::Broker => "broker",
+            Self::Backup => "backup",
         }
     }
 }

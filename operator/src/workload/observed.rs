@@ -1,15 +1,17 @@
-//! The StatefulSets and pods of a group, as they are.
+//! The StatefulSets, pods and budget of a group, as they are.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Event, Pod};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use super::{Group, stateful_set};
+use super::member::{self, State};
+use super::{Group, stateful_set, trouble};
 use crate::control::Context;
 
 const MAX_EVENTS: u32 = 500;
@@ -20,6 +22,8 @@ pub(crate) struct Observed {
     pub(crate) pods: BTreeMap<String, Arc<Pod>>,
     /// For a StatefulSet that lacks a pod because the API server refuses it, the server's answer.
     pub(crate) refusals: BTreeMap<String, String>,
+    /// That of the pods that have caught up.
+    pub(crate) budget: Option<Arc<PodDisruptionBudget>>,
     pub(crate) now: Timestamp,
 }
 
@@ -37,7 +41,25 @@ impl Observed {
             }
         }
         let pods = context.pods.children(namespace, component, name).into_iter().map(|pod| (pod.name_any(), pod));
-        Self { sets, pods: pods.collect(), refusals, now: Timestamp::now() }
+        let budget = context.budgets.child(namespace, component, name, &group.name());
+        Self { sets, pods: pods.collect(), refusals, budget, now: Timestamp::now() }
+    }
+
+    /// Without those that cannot stop, on a node that is gone. One that was scaled away would hold up all else for good.
+    pub(crate) fn live_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods.values().filter(|pod| State::of(pod) != State::Stopping || trouble::of(pod, self.now).is_none())
+    }
+
+    /// Whether some pod became Ready no longer ago than this.
+    pub(crate) fn has_one_ready_within(&self, age: SignedDuration) -> bool {
+        let conditions = self.pods.values().flat_map(|pod| &pod.status).flat_map(|it| it.conditions.iter().flatten());
+        let ready = conditions.filter(|it| it.type_ == "Ready" && it.status == "True");
+        ready.flat_map(|it| &it.last_transition_time).any(|since| self.now.duration_since(since.0) < age)
+    }
+
+    /// Whether each pod is as its StatefulSet would now make it.
+    pub(crate) fn are_all_current(&self) -> bool {
+        self.sets.iter().flat_map(|set| member::of(set, self)).all(|member| !member.is_outdated)
     }
 
     pub(crate) fn set(&self, name: &str) -> Option<&Arc<StatefulSet>> {

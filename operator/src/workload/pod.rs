@@ -1,5 +1,7 @@
 //! The pod around a server: one container, at the `restricted` Pod Security level.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::{PodTemplateSpec, ResourceRequirements};
 use serde_json::{Value, json};
 
@@ -17,6 +19,9 @@ pub(crate) struct Server<'a> {
     pub(crate) program: &'a str,
     /// They may use `$(POD_NAME)`, `$(POD_IP)`, `$(NODE_NAME)` and `$(NODE_IP)`.
     pub(crate) arguments: Vec<String>,
+    pub(crate) variables: Vec<(&'a str, String)>,
+    /// A new value of one restarts the pods.
+    pub(crate) annotations: Vec<(&'a str, String)>,
     pub(crate) ports: &'a [(&'a str, u16)],
     pub(crate) probes: Probes,
     /// The name of each volume, and its path.
@@ -43,11 +48,10 @@ impl Server<'_> {
     /// The error says what is wrong with the overlay.
     pub(crate) fn template(&self, group: &Group) -> Result<PodTemplateSpec, String> {
         let secrets: Vec<_> = self.pull_secrets.iter().map(|name| json!({"name": name})).collect();
+        let restart = group.restart.clone().map(|value| (RESTART_ANNOTATION, value));
+        let annotations: BTreeMap<_, _> = self.annotations.iter().cloned().chain(restart).collect();
         let generated = json!({
-            "metadata": {
-                "labels": group.labels(),
-                "annotations": group.restart.as_ref().map(|value| json!({RESTART_ANNOTATION: value})),
-            },
+            "metadata": {"labels": group.labels(), "annotations": (!annotations.is_empty()).then_some(annotations)},
             "spec": {
                 "containers": [self.container(group)],
                 "volumes": unless_empty(&self.volumes),
@@ -74,6 +78,13 @@ impl Server<'_> {
             self.ports.iter().map(|(name, port)| json!({"name": name, "containerPort": port})).collect();
         let mounts: Vec<_> = self.mounts.iter().map(|(name, path)| json!({"name": name, "mountPath": path})).collect();
         let variable = |name: &str, field: &str| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
+        let mut variables = vec![
+            variable("POD_NAME", "metadata.name"),
+            variable("POD_IP", "status.podIP"),
+            variable("NODE_NAME", "spec.nodeName"),
+            variable("NODE_IP", "status.hostIP"),
+        ];
+        variables.extend(self.variables.iter().map(|(name, value)| json!({"name": name, "value": value})));
         let probe = |path: &str, period: u32| {
             let request = json!({"port": self.probes.port, "path": path});
             json!({"httpGet": request, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": 5})
@@ -84,12 +95,7 @@ impl Server<'_> {
             "imagePullPolicy": "IfNotPresent",
             "command": [self.program],
             "args": self.arguments,
-            "env": [
-                variable("POD_NAME", "metadata.name"),
-                variable("POD_IP", "status.podIP"),
-                variable("NODE_NAME", "spec.nodeName"),
-                variable("NODE_IP", "status.hostIP"),
-            ],
+            "env": variables,
             "ports": ports,
             "volumeMounts": mounts,
             "resources": self.resources.map(ResourceRequirements::from),

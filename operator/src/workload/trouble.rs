@@ -24,7 +24,7 @@ pub(super) fn refused(pod: &str, answer: &str) -> Finding {
 }
 
 /// For a pod that is not Ready. `None` if it may be on its way.
-pub(super) fn of(pod: &Pod, now: Timestamp) -> Option<Finding> {
+pub(crate) fn of(pod: &Pod, now: Timestamp) -> Option<Finding> {
     let name = pod.name_any();
     let is_past = |time: &Time, grace| now.duration_since(time.0) > grace;
     if let Some(deadline) = &pod.metadata.deletion_timestamp {

@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use daybook_tests::Process;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::command::{Run, items, kubectl, name_of, text};
 use crate::harness::install::Install;
@@ -15,8 +15,9 @@ use crate::harness::namespace::{list_of, resource, sweep};
 use crate::harness::wait::await_eq;
 use crate::harness::writes::{count_writes, writes_of};
 
-const TOPICS: usize = 1000;
-/// Long enough for the operator to check every topic for drift twice.
+/// Of Topics, and of Users.
+const MANY: usize = 1000;
+/// Long enough for the operator to check every resource for drift twice.
 const IDLE: Duration = Duration::from_secs(70);
 
 pub(crate) fn print() {
@@ -27,11 +28,14 @@ pub(crate) fn print() {
     count_writes(OPERATOR);
     apply_operator(Some(HOME));
     Kcat::start_pod(HOME);
-    let install = Install { operator: OPERATOR, home: HOME, storage_pods: 6 };
+    let install = Install { operator: OPERATOR, home: HOME };
 
     first_record(&install);
     install.await_settled();
-    many_topics(&install);
+    many("Topic", |name| install.topic(name, json!({})));
+    memory();
+    let acls = |name: &str| json!([{"resource": "Topic", "name": name, "operations": ["Read", "Write"]}]);
+    many("User", |name| install.user(name, json!({"acls": acls(name)})));
     let before = writes_of(OPERATOR);
     sleep(IDLE);
     println!("writes by the operator in {} idle seconds: {}", IDLE.as_secs(), writes_of(OPERATOR) - before);
@@ -51,17 +55,17 @@ fn first_record(install: &Install) {
     println!("from apply to a first record read, with 3 pods of each kind: {:.1} s", start.elapsed().as_secs_f64());
 }
 
-fn many_topics(install: &Install) {
+fn many(kind: &str, named: impl Fn(&str) -> Value) {
     let line = r#"jsonpath={.status.conditions[?(@.type=="Ready")].status} {.metadata.name}{"\n"}"#;
-    let watch = Process::spawn(HOME.kubectl("get dtopic --watch --output").arg(line));
-    let topics: Vec<_> = (0..TOPICS).map(|number| install.topic(&format!("many-{number}"), json!({}))).collect();
+    let watch = Process::spawn(HOME.kubectl(&format!("get {kind}.daybook.dev --watch --output")).arg(line));
+    let resources: Vec<_> = (0..MANY).map(|number| named(&format!("many-{number}"))).collect();
     let start = Instant::now();
-    HOME.kubectl("create --filename=-").feed(&list_of(&topics));
+    HOME.kubectl("create --filename=-").feed(&list_of(&resources));
     let created = start.elapsed().as_secs_f64();
-    await_eq("every Topic to be Ready", TOPICS, || {
+    await_eq(&format!("every {kind} to be Ready"), MANY, || {
         watch.stdout().lines().filter(|line| line.starts_with("True many-")).collect::<BTreeSet<_>>().len()
     });
-    println!("{TOPICS} Topics Ready: {:.1} s, of which kubectl took {created:.1} s", start.elapsed().as_secs_f64());
+    println!("{MANY} {kind}s Ready: {:.1} s, of which kubectl took {created:.1} s", start.elapsed().as_secs_f64());
 }
 
 fn memory() {

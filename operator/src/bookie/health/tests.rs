@@ -1,10 +1,18 @@
 //! What the status makes of the bookies' answers.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
 use daybook_admin::{Audit, BookieStatus, Disk, DiskState, Obstacle, PoolStatus, Role, Service};
+use serde_json::json;
 
 use super::{Answers, Health};
 use crate::control::{Reason, Verdict};
-use crate::workload::fixture::assert_says;
+use crate::resources::Bookie;
+use crate::workload::fixture::{assert_says, resource};
+
+static BOOKIE: LazyLock<Bookie> = LazyLock::new(|| resource(json!({"storage": {"size": "10Gi"}})));
+static NO_IDS: BTreeSet<String> = BTreeSet::new();
 
 /// Three bookies, each with a disk of 10 GiB that is half full, which all tell of this audit.
 pub(in crate::bookie) fn answers(audit: &Audit) -> Answers {
@@ -12,6 +20,8 @@ pub(in crate::bookie) fn answers(audit: &Audit) -> Answers {
         path: format!("/var/lib/daybook/{name}"),
         used_bytes: 5 << 30,
         total_bytes: 10 << 30,
+        warning_bytes: 8 << 30,
+        full_bytes: 9 << 30,
         state: DiskState::Fine,
     };
     let status = |at| BookieStatus {
@@ -35,7 +45,7 @@ fn pool(answers: &mut Answers, at: usize) -> &mut PoolStatus {
 }
 
 fn health(answers: &Answers) -> Health<'_> {
-    Health { answers, total: 3, needed: 2 }
+    Health { bookie: &BOOKIE, answers, largest_topics: &[], in_hand: &NO_IDS, total: 3, needed: 2 }
 }
 
 #[test]
@@ -55,12 +65,14 @@ fn a_full_volume_needs_a_person_once_too_few_bookies_are_writable() {
     let mut fill = |at, disk: usize| {
         let bookie = bookie(&mut answers, at);
         (bookie.writable, bookie.disks[disk].state) = (false, DiskState::Full);
-        health(&answers).verdict()
+        Health { largest_topics: &["logs".into(), "orders".into()], ..health(&answers) }.verdict()
     };
     let one = fill(2, 0);
     assert_says(&one.degraded, Reason::DiskFull, "pod main-bookie-2 is full. Raise spec.journal.size");
     assert_eq!(one.stalled, None);
-    assert_says(&fill(1, 1).stalled, Reason::DiskFull, "pod main-bookie-1 is full. Raise spec.storage.size to 20Gi");
+    let two = fill(1, 1).stalled;
+    assert_says(&two, Reason::DiskFull, "pod main-bookie-1 is full. Raise spec.storage.size to 20Gi");
+    assert_says(&two, Reason::DiskFull, "the largest topics: logs, orders.");
 }
 
 #[test]
@@ -78,7 +90,7 @@ fn missing_copies_are_no_news_while_a_pod_is_away_or_has_only_just_returned() {
 fn a_lost_volume_names_the_next_step_and_stalls_if_it_had_a_last_copy() {
     let lost = Audit { under_replicated: 7, away: vec!["gone".into()], ..Audit::default() };
     let verdict = health(&answers(&lost)).verdict();
-    assert_says(&verdict.degraded, Reason::VolumeLost, "daybook cluster retire gone");
+    assert_says(&verdict.degraded, Reason::VolumeLost, "daybook.dev/replace=gone");
     assert_eq!(verdict.stalled, None);
     let verdict = health(&answers(&Audit { unreadable: 1, ..lost })).verdict();
     assert_says(&verdict.stalled, Reason::VolumeLost, "daybook status");
@@ -88,7 +100,7 @@ fn a_lost_volume_names_the_next_step_and_stalls_if_it_had_a_last_copy() {
     assert_says(
         &health(&answers).verdict().degraded,
         Reason::VolumeLost,
-        "main-bookie-1 has failed. Run daybook cluster drain id1",
+        "main-bookie-1 has failed. Replace it with kubectl annotate dbookie main -n kafka --overwrite daybook.dev/replace=id1",
     );
 }
 
@@ -107,13 +119,6 @@ fn a_drain_is_under_way_then_blocked_or_done() {
 }
 
 #[test]
-fn frozen_metadata_needs_a_person() {
-    let mut answers = answers(&Audit::default());
-    pool(&mut answers, 2).metadata_frozen = Some("a restore has begun".into());
-    assert_says(&health(&answers).verdict().stalled, Reason::MetadataLost, "daybook metadata restore");
-}
-
-#[test]
 fn what_is_not_known_is_not_shown_as_nothing() {
     let mut answers = answers(&Audit::default());
     (0..3).for_each(|at| pool(&mut answers, at).audit = None);
@@ -123,5 +128,5 @@ fn what_is_not_known_is_not_shown_as_nothing() {
     answers.values_mut().for_each(|answer| *answer = None);
     let health = health(&answers);
     assert_eq!((health.writable(), health.fullest(Some("50%")), health.verdict().stalled), (None, None, None));
-    assert_says(&health.verdict().degraded, Reason::Retrying, "main-bookie-0 does not give its status on port 3281");
+    assert_says(&health.verdict().degraded, Reason::Retrying, "main-bookie-0 does not give its status on port 3282");
 }

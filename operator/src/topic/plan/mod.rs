@@ -8,32 +8,17 @@ use std::sync::Arc;
 use daybook_admin::{self as admin, NewTopic, TopicChange};
 use kube::ResourceExt;
 
-use super::catalog::address;
 use crate::control::{Finding, Reason, Verdict};
-use crate::resources::ConditionType::{Ready, Reconciling, Stalled};
-use crate::resources::{Bookie, Broker, DeletionPolicy, Status, Topic, TopicFacts, is_paused};
-
-pub(super) const FINALIZER: &str = "daybook.dev/delete-topic";
+use crate::resources::ConditionType::{Reconciling, Stalled};
+use crate::resources::{Bookie, Broker, DeletionPolicy, Topic, TopicFacts, is_paused};
+use crate::tenancy::{Bounds, Claim, Cluster, Found, current_status, first, is_deleted, was_well};
+use crate::topic::finalizer::has_finalizer;
 
 pub(super) struct Observed<'a> {
     pub(super) resource: &'a Topic,
     /// Every resource that names this topic, this one included, in the order in which they were first seen.
     pub(super) claimants: &'a [Arc<Topic>],
-    pub(super) cluster: &'a Cluster,
-}
-
-/// A resource that is being deleted counts as absent.
-pub(super) enum Cluster {
-    Unwatched,
-    NoBroker,
-    NoBookie(String),
-    Present { broker: Arc<Broker>, bookie: Arc<Bookie>, topic: Found },
-}
-
-pub(super) enum Found {
-    NoBrokerIsReady,
-    NoAnswer { briefly: bool },
-    Listed(Option<admin::Topic>),
+    pub(super) cluster: &'a Cluster<admin::Topic>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -83,7 +68,6 @@ fn on_record_first(resource: &Topic, mut plan: Plan) -> Plan {
 }
 
 fn unpaused(&Observed { resource, claimants, cluster }: &Observed) -> Plan {
-    let name = format!("{}/{}", resource.broker_namespace(), resource.spec.broker_ref.name);
     // The hold on the topic and the keys that were set outlast the cluster's resources, as its data does.
     let as_before = Plan { facts: facts(resource), ..Plan::default() };
     // One that is turned away gives up its hold, and remembers its keys in case it gets the topic back.
@@ -94,18 +78,9 @@ fn unpaused(&Observed { resource, claimants, cluster }: &Observed) -> Plan {
     if let Some(message) = lost_conflict(resource) {
         return turned_away.stalled(Reason::Conflict, message.into());
     }
-    let (broker, bookie, topic) = match cluster {
-        Cluster::Present { broker, bookie, topic } => (broker, bookie, topic),
-        Cluster::Unwatched => {
-            let message = format!("The operator does not watch the namespace of the Broker {name}. Have it do so.");
-            return as_before.stalled(Reason::RefNotReady, message);
-        }
-        Cluster::NoBroker => {
-            return as_before.waiting(format!("There is no Broker {name}. Create it, or check spec.brokerRef."));
-        }
-        Cluster::NoBookie(bookie) => {
-            return as_before.waiting(format!("The Broker {name} has no Bookie {bookie}. Create it."));
-        }
+    let (broker, bookie, topic) = match cluster.present(resource) {
+        Ok(present) => present,
+        Err(verdict) => return Plan { verdict, ..as_before },
     };
     if let Err(message) = check_allowed(resource, broker) {
         return turned_away.stalled(Reason::NotAllowed, message);
@@ -127,23 +102,17 @@ fn unpaused(&Observed { resource, claimants, cluster }: &Observed) -> Plan {
         if !(deletes && holds(resource) && has_finalizer(resource)) {
             return Plan { is_silent: true, ..as_before };
         }
+        let name = resource.broker_path();
         let message =
             format!("The topic is to be deleted through the Broker {name}. To keep it, set deletionPolicy: Retain.");
-        let verdict = Verdict { reconciling: Some(Finding::new(Reason::Deleting, message)), ..Verdict::default() };
+        let verdict = Verdict::waiting(Reason::Deleting, message);
         let step = matches!(topic, Found::Listed(_)).then_some(Step::Delete);
         return Plan { finalizer: true, step, verdict, ..as_before };
     }
     let as_before = Plan { finalizer: deletes && holds(resource), ..as_before };
-    match topic {
-        Found::Listed(topic) => {
-            let expects_bookies = !is_settled(bookie);
-            Plan { finalizer: deletes, expects_bookies, ..settle::plan(resource, topic.as_ref()) }
-        }
-        Found::NoBrokerIsReady => as_before.waiting(format!("No pod of the Broker {name} is ready. Its status says why.")),
-        Found::NoAnswer { briefly } => Plan { is_silent: *briefly && was_well(resource), ..as_before }.waiting(format!(
-            "{} does not list its topics. Check the Broker {name}, its etcd, and any NetworkPolicy in the operator's way.",
-            address(resource)
-        )),
+    match topic.listed(resource) {
+        Ok(topic) => Plan { finalizer: deletes, expects_bookies: !is_settled(bookie), ..settle::plan(resource, topic) },
+        Err(verdict) => Plan { verdict, is_silent: topic.is_a_brief_outage() && was_well(resource), ..as_before },
     }
 }
 
@@ -165,46 +134,21 @@ impl Plan {
         self.verdict.stalled = Some(Finding::new(reason, message));
         self
     }
-
-    /// Resources may be applied in any order, so a missing one is not yet anybody's fault.
-    fn waiting(mut self, message: String) -> Self {
-        self.verdict.reconciling = Some(Finding::new(Reason::RefNotReady, message));
-        self
-    }
 }
 
 fn check_allowed(resource: &Topic, broker: &Broker) -> Result<(), String> {
-    let (namespace, topic) = (resource.metadata.namespace.as_deref().unwrap_or_default(), resource.topic_name());
-    let entries = broker.spec.allowed_namespaces.iter().filter(|allowed| allowed.name == namespace);
-    let prefixes: Vec<_> = entries.flat_map(|allowed| &allowed.prefixes).collect();
-    if namespace == resource.broker_namespace() || prefixes.iter().any(|&prefix| topic.starts_with(prefix)) {
-        return Ok(());
-    }
-    let broker = format!("The Broker {}/{}", resource.broker_namespace(), broker.name_any());
-    Err(match prefixes[..] {
-        [] => format!("{broker} takes no Topics from the namespace {namespace}. Add it to allowedNamespaces there."),
-        _ => format!(
-            "{broker} lets this namespace have only topics that start with one of {prefixes:?}. Use such a name."
-        ),
-    })
+    Bounds::of(broker, resource.own_namespace()).check(Topic::PLURAL, resource.topic_name())
 }
 
-/// Whoever has the topic keeps it, and otherwise the oldest gets it. Times of creation count whole seconds, so among
-/// equals it is the one that was seen first, which may already be acting on it.
-fn holder<'a>(claimants: &'a [Arc<Topic>], broker: &Broker) -> Option<&'a Arc<Topic>> {
+fn holder<'a>(claimants: &'a [Arc<Topic>], broker: &Broker) -> Option<&'a Topic> {
     let is_in_the_running = |each: &Topic| holds(each) || !(is_deleted(each) || lost_conflict(each).is_some());
-    let eligible = claimants.iter().filter(|each| check_allowed(each, broker).is_ok() && is_in_the_running(each));
-    eligible.min_by_key(|each| (!holds(each), &each.metadata.creation_timestamp))
+    first(claimants.iter().filter(|each| check_allowed(each, broker).is_ok() && is_in_the_running(each)), holds)
 }
 
 /// What the status says, if this very spec has lost the topic to another.
 fn lost_conflict(resource: &Topic) -> Option<&str> {
     let stalled = current_status(resource)?.condition(Stalled)?;
     (stalled.reason == format!("{:?}", Reason::Conflict)).then_some(&stalled.message)
-}
-
-fn current_status(resource: &Topic) -> Option<&Status<TopicFacts>> {
-    resource.status.as_ref().filter(|status| Some(status.observed_generation) == resource.metadata.generation)
 }
 
 fn facts(resource: &Topic) -> TopicFacts {
@@ -215,20 +159,6 @@ fn holds(resource: &Topic) -> bool {
     resource.status.as_ref().is_some_and(|status| status.facts.topic.is_some())
 }
 
-fn is_deleted(resource: &Topic) -> bool {
-    resource.metadata.deletion_timestamp.is_some()
-}
-
-pub(super) fn has_finalizer(resource: &Topic) -> bool {
-    resource.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
-}
-
-/// Whether the topic was as this very spec asks when it was last looked at.
-pub(super) fn was_well(resource: &Topic) -> bool {
-    current_status(resource).is_some_and(|status| status.is(Ready) && !status.is(Reconciling) && !status.is(Stalled))
-}
-
 fn is_settled(bookie: &Bookie) -> bool {
-    let status = bookie.status.as_ref().filter(|status| Some(status.observed_generation) == bookie.metadata.generation);
-    status.is_some_and(|status| !status.is(Reconciling))
+    current_status(bookie).is_some_and(|status| !status.is(Reconciling))
 }

@@ -28,9 +28,11 @@ fn the_specs_of_the_examples_pass_through_word_for_word() {
 #[test]
 #[ignore = "needs helm"]
 fn references_default_to_the_release_and_the_number_of_brokers_is_left_to_an_autoscaler() {
-    let resources = render("topics: {orders: {}}");
+    let resources = render("{topics: {orders: {}}, users: {app: {quotas: {producerByteRate: 10000000}}}}");
     assert_eq!(of_kind(&resources, "Broker")[0]["spec"], json!({"bookieRef": {"name": "main"}}));
     assert_eq!(of_kind(&resources, "Topic")[0]["spec"], json!({"brokerRef": {"name": "main"}}));
+    let user = json!({"brokerRef": {"name": "main"}, "quotas": {"producerByteRate": 10_000_000}});
+    assert_eq!(of_kind(&resources, "User")[0]["spec"], user);
 }
 
 #[test]
@@ -85,10 +87,10 @@ fn text_stays_text() {
 #[ignore = "needs helm"]
 fn values_that_would_have_no_effect_are_refused() {
     for (values, culprit) in [
-        ("users: {app: {}}", "users"),
-        ("monitoring: {enabled: true}", "monitoring"),
+        ("users: {app: {acl: []}}", "acl"),
+        ("metrics: {enabled: true}", "metrics"),
         ("bookie: {storage: {sise: 1Gi}}", "sise"),
-        ("broker: {listeners: [{name: a, port: 9092, tls: {enabled: true}}]}", "tls"),
+        ("broker: {listeners: [{name: a, port: 9092, ssl: {enabled: true}}]}", "ssl"),
         ("topics: {orders: {partitions: many}}", "partitions"),
         ("topics: {Orders_v1: {}}", "Orders_v1"),
         ("topics: {orders: null}", "orders"),

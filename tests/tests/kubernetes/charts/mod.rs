@@ -1,6 +1,7 @@
 //! What the charts render. These tests need `helm`, but no cluster.
 
 mod cluster;
+pub(crate) mod monitoring;
 mod operator;
 
 use std::path::{Path, PathBuf};

@@ -19,7 +19,6 @@ pub(crate) struct Environment {
 
 impl Environment {
     fn read() -> Result<Self, String> {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty()).ok_or(format!("{name} is not set"));
         let kubeconfig = variable("TEST_KUBECONFIG")?;
         Ok(Self {
             kubeconfig: fs::canonicalize(&kubeconfig).map_err(|error| format!("{kubeconfig}: {error}"))?,
@@ -30,4 +29,13 @@ impl Environment {
             start_node: variable("TEST_START_NODE")?,
         })
     }
+
+    /// Another build of `image`. Only a roll from one to the other needs it.
+    pub(crate) fn other_image(&self) -> String {
+        variable("TEST_OTHER_IMAGE").unwrap_or_else(|reason| panic!("{reason}. See docs/testing.md."))
+    }
+}
+
+fn variable(name: &str) -> Result<String, String> {
+    env::var(name).ok().filter(|value| !value.is_empty()).ok_or(format!("{name} is not set"))
 }

@@ -18,6 +18,8 @@ pub(crate) struct Kcat {
     /// Where its pod is. Without one, it runs on this machine.
     pub(crate) pod_in: Option<Namespace>,
     pub(crate) bootstrap: String,
+    /// librdkafka's, as `KEY=VALUE`.
+    pub(crate) settings: Vec<String>,
 }
 
 impl Kcat {
@@ -31,6 +33,7 @@ impl Kcat {
             Some(namespace) => namespace.kubectl("exec --stdin kcat -- kcat"),
             None => Command::new("kcat"),
         };
+        command.args(self.settings.iter().flat_map(|setting| ["-X", setting]));
         command.args(["-b", &self.bootstrap]).args(PERSISTENCE.split(' ')).args(line.split_whitespace());
         command
     }
@@ -44,6 +47,14 @@ impl Kcat {
     #[track_caller]
     pub(crate) fn consume(&self, topic: &str) -> Vec<String> {
         sorted_lines(&self.command(&format!("-C -t {topic} -o beginning -e -q")).run())
+    }
+
+    /// For a topic whose writer may have tried again.
+    #[track_caller]
+    pub(crate) fn consume_distinct(&self, topic: &str) -> Vec<String> {
+        let mut values = self.consume(topic);
+        values.dedup();
+        values
     }
 
     /// The values past the group's offsets, sorted. It commits them.

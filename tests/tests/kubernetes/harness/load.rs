@@ -1,50 +1,34 @@
-//! An idempotent producer that writes numbered records all through a scenario, and the check of what was stored.
+//! A producer's load all through a scenario, and the check of what was stored.
 
 use std::collections::BTreeSet;
-use std::io::{self, PipeWriter, Write};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
+use std::{mem, thread};
 
-use daybook_tests::Process;
 use serde_json::json;
 
 use super::command::Run;
 use super::install::Install;
+use super::producer::{PARTITIONS, Producer};
 use super::wait::eventually;
 
-/// One for each broker, when there are most.
-const PARTITIONS: usize = 4;
-const BURST: u64 = 20;
-const BURST_INTERVAL: Duration = Duration::from_millis(200);
-/// kcat holds its input back until it has a kibibyte, so a burst must be longer than that.
-const VALUE_BYTES: usize = 100;
 /// More acknowledgements than a partition can have had on their way to us when a fault struck.
-const PROOF_OF_PROGRESS: usize = 40;
+const PROOF_OF_PROGRESS: u64 = 20;
 
 pub(crate) struct Load {
-    producer: Process,
+    producer: Producer,
 }
 
-/// Runs `faults` under load. Then every record must have been acknowledged, and be stored once and in order.
+/// Runs `faults` under load. No write may fail, and every record must be stored once and in order.
 pub(crate) fn under_load(install: &Install, topic: &str, faults: impl FnOnce(&mut Load)) {
     install.create_topic(topic, json!({"partitions": PARTITIONS}));
-    let kcat = install.inside();
-    let (input, feed) = io::pipe().unwrap();
-    let line = format!("-P -t {topic} -K: -vv -X enable.idempotence=true -X message.timeout.ms=0");
-    let mut load = Load { producer: Process::spawn_reading(&mut kcat.command(&line), input) };
-    let (keep_feeding, stopped) = mpsc::channel();
-    let feeder = thread::spawn(move || feed_until(&stopped, feed));
-
-    load.await_writes("at the start");
+    let mut load = Load { producer: Producer::start(&install.outside(), topic) };
+    load.report("before anything is done");
     faults(&mut load);
+    load.report("up to the end");
 
-    drop(keep_feeding);
-    let sent = feeder.join().unwrap().expect("the producer ended early");
-    assert!(load.producer.wait().success(), "the producer failed");
-    assert_eq!(load.acknowledged().iter().sum::<usize>() as u64, sent, "every record is acknowledged");
+    let sent = load.producer.finish();
+    assert_eq!(load.acknowledged().iter().sum::<u64>(), sent, "every record is acknowledged");
 
-    let stored = kcat.command(&format!(r"-C -t {topic} -o beginning -e -q -f %p,%s\n")).run();
+    let stored = install.outside().command(&format!(r"-C -t {topic} -o beginning -e -q -f %p,%s\n")).run();
     let (mut numbers, mut latest) = (BTreeSet::new(), [None; PARTITIONS]);
     for line in stored.lines() {
         let (partition, number) = line.split_once(',').unwrap();
@@ -57,33 +41,38 @@ pub(crate) fn under_load(install: &Install, topic: &str, faults: impl FnOnce(&mu
     assert_eq!(numbers.len() as u64, sent, "nothing else is stored");
 }
 
-/// Returns how many records it has written.
-fn feed_until(stopped: &Receiver<()>, mut feed: PipeWriter) -> io::Result<u64> {
-    let mut sent = 0;
-    while stopped.recv_timeout(BURST_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-        let burst: String = (sent..sent + BURST).map(|number| format!("{number}:{number:0VALUE_BYTES$}\n")).collect();
-        feed.write_all(burst.as_bytes())?;
-        sent += BURST;
-    }
-    Ok(sent)
-}
-
 impl Load {
     /// Waits until every partition has acknowledged new writes.
     #[track_caller]
     pub(crate) fn await_writes(&mut self, when: &str) {
         let before = self.acknowledged();
         eventually(&format!("writes to every partition {when}"), || {
-            assert_eq!(self.producer.status(), None, "the producer ended {when}");
+            assert!(self.producer.is_running(), "the producer ended {when}");
             let now = self.acknowledged();
             let new: [_; PARTITIONS] = std::array::from_fn(|partition| now[partition] - before[partition]);
             if new.iter().all(|&count| count >= PROOF_OF_PROGRESS) { Ok(()) } else { Err(format!("only {new:?}")) }
         });
     }
 
-    /// How many records each partition has acknowledged.
-    fn acknowledged(&self) -> [usize; PARTITIONS] {
-        let log = self.producer.stderr();
-        std::array::from_fn(|partition| log.matches(&format!("Message delivered to partition {partition} ")).count())
+    /// Prints the longest pause of any partition since the last report. One that still lasts is waited out, and counts.
+    #[track_caller]
+    pub(crate) fn report(&mut self, when: &str) {
+        self.await_writes(when);
+        let mut answers = self.producer.answers();
+        let pause = mem::take(&mut answers.longest_pause).as_secs_f64();
+        let resumed = humantime::format_rfc3339_millis(answers.resumed.unwrap());
+        let scenario = thread::current();
+        println!("    longest pause {pause:.2} s, until {resumed}: {}, {when}", scenario.name().unwrap_or_default());
+    }
+
+    /// How many records each partition has acknowledged, so long as no write has failed.
+    #[track_caller]
+    fn acknowledged(&self) -> [u64; PARTITIONS] {
+        let answers = self.producer.answers();
+        let (acknowledged, failed, first) =
+            (answers.acknowledged, answers.failures.len(), answers.failures.first().cloned());
+        drop(answers);
+        assert!(failed == 0, "{failed} writes failed: {}", first.unwrap_or_default());
+        acknowledged
     }
 }

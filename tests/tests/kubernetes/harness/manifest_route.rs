@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::command::{Run, kubectl, text};
 use super::environment::ENVIRONMENT;
-use super::install::{BROKERS, Install, listeners};
+use super::install::{BROKERS, Install, broker_config, listeners};
 use super::kcat::Kcat;
 use super::namespace::{Namespace, resource};
 use super::pods::{await_up, nodes};
@@ -30,7 +30,7 @@ pub(crate) fn install() -> Install {
     apply_operator(Some(HOME));
     HOME.apply(&cluster());
     Kcat::start_pod(HOME);
-    let install = Install { operator: OPERATOR, home: HOME, storage_pods: 6 };
+    let install = Install { operator: OPERATOR, home: HOME };
     install.await_settled();
     install
 }
@@ -45,15 +45,16 @@ pub(crate) fn await_crds() {
     eventually("the CRDs", || kubectl("wait --filename=crds --for=condition=Established").attempt(""));
 }
 
-/// The example as it is, but for its images. While another operator runs, it must be kept to `only`.
+/// The example as it is, but for its images and a quick change of CA. While another operator runs, it must be kept to
+/// `only`.
 pub(crate) fn apply_operator(only: Option<Namespace>) {
     let mut manifest = fs::read_to_string(repository().join("examples/operator.yaml")).unwrap();
     let line_of = |flag| manifest.lines().find(|line| line.contains(flag)).unwrap().to_owned();
     let (image_line, etcd_line) = (line_of("- --image="), line_of("- --etcd-image="));
     let (indent, etcd_image) = etcd_line.split_once("--etcd-image=").unwrap();
-    if let Some(only) = only {
-        manifest = manifest.replace(&etcd_line, &format!("{etcd_line}\n{indent}--watch-namespace={}", only.0));
-    }
+    let flags = only.map(|only| format!("--watch-namespace={}", only.0)).into_iter().chain(["--ca-overlap=5s".into()]);
+    manifest =
+        manifest.replace(&etcd_line, &flags.fold(etcd_line.clone(), |lines, flag| format!("{lines}\n{indent}{flag}")));
     manifest = manifest.replace(image_line.split_once('=').unwrap().1, &ENVIRONMENT.image);
     kubectl("apply --filename=-").feed(&manifest.replace(etcd_image, &ENVIRONMENT.etcd_image));
     eventually("the operator", || {
@@ -77,7 +78,7 @@ pub(crate) fn cluster() -> [Value; 2] {
         "journal": {"size": "1Gi"},
         "etcd": {"replicas": 3, "storage": {"size": "1Gi"}},
     });
-    let broker = json!({"replicas": BROKERS, "bookieRef": {"name": "main"}, "listeners": listeners()});
+    let broker = json!({"replicas": BROKERS, "bookieRef": {"name": "main"}, "listeners": listeners(), "config": broker_config()});
     [("Bookie", bookie), ("Broker", broker)].map(|(kind, spec)| {
         let mut resource = resource(kind, "main", spec);
         let tracking_id = format!("{APPLICATION}:daybook.dev/{kind}:{}/main", HOME.0);

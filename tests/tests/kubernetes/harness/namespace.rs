@@ -1,8 +1,11 @@
 //! A namespace, and the objects in it.
 
 use std::fmt::Write;
+use std::fs;
+use std::path::Path;
 use std::process::Command;
 
+use daybook_tests::{Authority, Issued};
 use serde_json::{Value, json};
 
 use super::command::{Run, condition, items, kubectl, name_of, text};
@@ -25,6 +28,15 @@ pub(crate) fn resource(kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": "daybook.dev/v1alpha1", "kind": kind, "metadata": {"name": name}, "spec": spec})
 }
 
+/// As cert-manager writes one.
+pub(crate) fn tls_secret(name: &str, authority: &Authority, issued: &Issued) -> Value {
+    let read = |path: &Path| fs::read_to_string(path).unwrap();
+    json!({
+        "apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "type": "kubernetes.io/tls",
+        "stringData": {"ca.crt": read(&authority.ca_file()), "tls.crt": read(&issued.cert), "tls.key": read(&issued.key)},
+    })
+}
+
 pub(crate) fn list_of(objects: &[Value]) -> String {
     json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }
@@ -32,18 +44,33 @@ pub(crate) fn list_of(objects: &[Value]) -> String {
 /// Deletes the suite's namespaces, other than those kept, whatever state a run has left them in.
 pub(crate) fn sweep(kept: &[Namespace]) {
     let others: String = kept.iter().map(|kept| format!(",{SUITE_LABEL}!={}", kept.0)).collect();
-    let find = || kubectl(&format!("get namespaces --selector={SUITE_LABEL}{others} --output=name")).run();
-    kubectl(&format!("delete namespaces,flowschemas --selector={SUITE_LABEL}{others} --wait=false")).run();
-    // The operator that would release these is being deleted too. Without the CRD, there are none.
-    for namespace in find().lines().map(|line| line.trim_start_matches("namespace/")) {
-        let topics = kubectl(&format!("-n {namespace} get dtopic --output=json")).attempt("");
-        let topics: Value = topics.map_or(Value::Null, |list| serde_json::from_str(&list).unwrap());
-        for topic in items(&topics["items"]).iter().filter(|topic| topic["metadata"]["finalizers"].is_array()) {
-            let mut patch = kubectl(&format!("-n {namespace} patch dtopic/{} --type=merge --patch", name_of(topic)));
+    let selector = format!("--selector={SUITE_LABEL}{others}");
+    delete_selected(&selector);
+    await_eq("the end of the suite's namespaces", "", || selected(&selector));
+}
+
+/// Deletes just these, and does not wait for their end.
+pub(crate) fn discard(namespaces: &[Namespace]) {
+    let names: Vec<_> = namespaces.iter().map(|namespace| namespace.0).collect();
+    delete_selected(&format!("--selector={SUITE_LABEL} in ({})", names.join(",")));
+}
+
+fn selected(selector: &str) -> String {
+    kubectl("get namespaces --output=name").arg(selector).run()
+}
+
+fn delete_selected(selector: &str) {
+    kubectl("delete namespaces,flowschemas --wait=false").arg(selector).run();
+    // The operator that would release these is being deleted too. Without the CRDs, there are none.
+    for namespace in selected(selector).lines().map(|line| line.trim_start_matches("namespace/")) {
+        let all = kubectl(&format!("-n {namespace} get daybook --output=json")).attempt("");
+        let all: Value = all.map_or(Value::Null, |list| serde_json::from_str(&list).unwrap());
+        for held in items(&all["items"]).iter().filter(|each| each["metadata"]["finalizers"].is_array()) {
+            let (kind, name) = (text(&held["kind"]).to_lowercase(), name_of(held));
+            let mut patch = kubectl(&format!("-n {namespace} patch d{kind}/{name} --type=merge --patch"));
             let _ = patch.arg(json!({"metadata": {"finalizers": null}}).to_string()).attempt("");
         }
     }
-    await_eq("the end of the suite's namespaces", "", find);
 }
 
 impl Namespace {
@@ -80,6 +107,12 @@ impl Namespace {
     #[track_caller]
     pub(crate) fn list(self, kinds: &str) -> Vec<Value> {
         items(&self.get(kinds)["items"]).to_vec()
+    }
+
+    #[track_caller]
+    pub(crate) fn secret_text(self, secret: &str, key: &str) -> String {
+        let template = format!(r#"--output=go-template={{{{index .data "{key}" | base64decode}}}}"#);
+        self.kubectl(&format!("get secret/{secret}")).arg(template).run()
     }
 
     /// A merge patch: null removes a field, and a list is replaced whole.
@@ -145,7 +178,7 @@ impl Namespace {
         let show = |line: &str| self.kubectl(line).attempt("").unwrap_or_else(|error| error);
         let mut report = format!("======== namespace {}\n", self.0);
         report += &show(&format!("get daybook --output=jsonpath={STATUSES}"));
-        report += &show("get pods,statefulsets,services,persistentvolumeclaims --output=wide");
+        report += &show("get pods,statefulsets,services,persistentvolumeclaims,poddisruptionbudgets --output=wide");
         let events = show("events");
         let events: Vec<_> = events.lines().collect();
         writeln!(report, "{}", events[events.len().saturating_sub(EVENTS_SHOWN)..].join("\n")).unwrap();

@@ -9,8 +9,8 @@ use super::command::{Run, condition, items, kubectl, name_of, text};
 use super::namespace::Namespace;
 use super::wait::{await_eq, eventually};
 
-/// The pods of brokers, bookies and the operator's etcd.
-pub(crate) const SERVERS: &str = "pods --selector=daybook.dev/component";
+/// The pods of brokers, bookies and the operator's etcd, and not those of Jobs.
+pub(crate) const SERVERS: &str = "pods --selector=daybook.dev/component,statefulset.kubernetes.io/pod-name";
 
 pub(crate) fn is_up(pod: &Value) -> bool {
     condition(pod, "Ready")["status"] == "True" && pod["metadata"]["deletionTimestamp"].is_null()
@@ -77,6 +77,7 @@ pub(crate) fn replace(namespace: Namespace, names: &[&str]) {
 /// A watch on the servers' pods, which misses no step as polling would.
 pub(crate) struct Watch {
     namespace: Namespace,
+    pods: String,
     process: Process,
 }
 
@@ -95,8 +96,19 @@ impl Watch {
     /// Every pod must be up.
     #[track_caller]
     pub(crate) fn start(namespace: Namespace) -> Self {
-        let mut command = namespace.kubectl(&format!("get {SERVERS} --watch --output-watch-events --output=json"));
-        let watch = Self { namespace, process: Process::spawn(&mut command) };
+        Self::on(namespace, SERVERS.into())
+    }
+
+    /// On those of one component only.
+    #[track_caller]
+    pub(crate) fn of(namespace: Namespace, component: &str) -> Self {
+        Self::on(namespace, format!("{SERVERS},daybook.dev/component={component}"))
+    }
+
+    #[track_caller]
+    fn on(namespace: Namespace, pods: String) -> Self {
+        let mut command = namespace.kubectl(&format!("get {pods} --watch --output-watch-events --output=json"));
+        let watch = Self { namespace, pods, process: Process::spawn(&mut command) };
         watch.catch_up();
         watch
     }
@@ -105,7 +117,7 @@ impl Watch {
     #[track_caller]
     pub(crate) fn catch_up(&self) -> History {
         await_eq("every pod to be up, and the watch to have seen it", Vec::<String>::new(), || {
-            let (pods, seen) = (self.namespace.list(SERVERS), self.so_far().up);
+            let (pods, seen) = (self.namespace.list(&self.pods), self.so_far().up);
             let behind = |pod: &&Value| !is_up(pod) || seen.get(name_of(pod)).is_none_or(|uid| uid != uid_of(pod));
             pods.iter().filter(behind).map(|pod| name_of(pod).to_owned()).collect::<Vec<_>>()
         });

@@ -1,4 +1,4 @@
-//! Runs scenarios in a fixed order on shared installs, which Rust's own test harness cannot do.
+//! Runs scenarios in a fixed order on shared installs, which Rust's own test harness cannot do, and chores on theirs.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,7 +6,8 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Instant;
 use std::{env, thread};
 
-use super::namespace::Namespace;
+use super::namespace::{Namespace, discard};
+use super::site::Site;
 
 pub(crate) struct Scenario<T> {
     pub(crate) name: &'static str,
@@ -70,6 +71,41 @@ impl Runner {
         Lane { runner: self, name, namespaces, subject: LazyLock::new(set_up), failed: AtomicBool::new(false) }
     }
 
+    /// Runs the chores of one subject in turn. The namespaces of one that fails are left to be looked at.
+    pub(crate) fn chores(&self, subject: &str, chores: &[Scenario<Site>]) {
+        for chore in chores {
+            let name = format!("chores::{subject}::{}", chore.name);
+            if !self.wants(&name) {
+                self.tally.lock().unwrap().filtered += 1;
+                continue;
+            }
+            let site = Site::of(&format!("{subject}::{}", chore.name));
+            println!("scenario {name} ... in namespace {}", site.home.0);
+            let passed = thread::scope(|scope| {
+                let thread = thread::Builder::new().name(name.clone());
+                thread.spawn_scoped(scope, || self.passes(name, || (chore.run)(&site))).unwrap().join().unwrap()
+            });
+            if passed {
+                discard(&site.namespaces());
+            } else {
+                describe(&site.namespaces());
+            }
+        }
+    }
+
+    fn passes(&self, name: String, scenario: impl FnOnce()) -> bool {
+        let start = Instant::now();
+        let passed = panic::catch_unwind(AssertUnwindSafe(scenario)).is_ok();
+        println!("scenario {name} ... {} ({} s)", if passed { "ok" } else { "FAILED" }, start.elapsed().as_secs());
+        let mut tally = self.tally.lock().unwrap();
+        if passed {
+            tally.passed += 1;
+        } else {
+            tally.failed.push(name);
+        }
+        passed
+    }
+
     fn wants(&self, name: &str) -> bool {
         let matches = |filters: &[String]| filters.iter().any(|filter| name.contains(filter));
         (self.only.is_empty() || matches(&self.only)) && !matches(&self.skip)
@@ -108,16 +144,13 @@ impl<T: Send + Sync> Lane<'_, T> {
     }
 
     fn run(&self, name: String, scenario: fn(&T)) {
-        let start = Instant::now();
-        let passed = panic::catch_unwind(AssertUnwindSafe(|| scenario(&self.subject))).is_ok();
-        println!("scenario {name} ... {} ({} s)", if passed { "ok" } else { "FAILED" }, start.elapsed().as_secs());
-        if passed {
-            self.runner.tally.lock().unwrap().passed += 1;
-            return;
-        }
-        self.runner.tally.lock().unwrap().failed.push(name);
-        if !self.failed.swap(true, Ordering::Relaxed) {
-            println!("{}", self.namespaces.iter().map(|namespace| namespace.describe()).collect::<String>());
+        let passed = self.runner.passes(name, || scenario(&self.subject));
+        if !passed && !self.failed.swap(true, Ordering::Relaxed) {
+            describe(self.namespaces);
         }
     }
+}
+
+fn describe(namespaces: &[Namespace]) {
+    println!("{}", namespaces.iter().map(|namespace| namespace.describe()).collect::<String>());
 }

@@ -37,3 +37,12 @@ pub(crate) fn await_eq<T: PartialEq<U> + std::fmt::Debug, U>(what: &str, expecte
         if found == expected { Ok(()) } else { Err(format!("found {found:?}")) }
     });
 }
+
+/// Waits until `attempt` fails with these words. A refusal can be slow to come, or be lost when its connection is reset.
+#[track_caller]
+pub(crate) fn await_refusal(what: &str, words: &str, mut attempt: impl FnMut() -> Result<String, String>) {
+    eventually(&format!("{words:?} from {what}"), || match attempt() {
+        Err(error) if error.contains(words) => Ok(()),
+        outcome => Err(format!("{outcome:?}")),
+    });
+}

@@ -17,7 +17,7 @@ pub(crate) fn count_writes(operator: Namespace) {
                 "subjects": [{"kind": "ServiceAccount", "serviceAccount": {"namespace": operator.0, "name": "*"}}],
                 "resourceRules": [{
                     "verbs": ["create", "update", "patch", "delete", "deletecollection"],
-                    "apiGroups": ["", "apps", "daybook.dev", "events.k8s.io", "policy"],
+                    "apiGroups": ["", "apps", "batch", "daybook.dev", "events.k8s.io", "policy"],
                     "resources": ["*"],
                     "namespaces": ["*"],
                     "clusterScope": true,

@@ -67,7 +67,7 @@ fn copy_with(from: &Path, to: &Path, edit: &dyn Fn(String) -> String) {
 pub(crate) fn a_resource_that_no_operator_has_seen_says_so(home: &Namespace) {
     let resources = valid_resources("unseen");
     home.apply(&resources);
-    for object in ["dbookie/unseen", "dbroker/unseen", "dtopic/unseen"] {
+    for object in ["dbookie/unseen", "dbroker/unseen", "dtopic/unseen", "duser/unseen"] {
         assert_eq!(home.get(object)["status"]["observedGeneration"], -1, "{object}");
     }
     let listed = home.kubectl("get daybook --field-selector=metadata.name=unseen --output=name").run();
@@ -75,7 +75,7 @@ pub(crate) fn a_resource_that_no_operator_has_seen_says_so(home: &Namespace) {
 }
 
 pub(crate) fn the_examples_are_accepted(home: &Namespace) {
-    for example in ["smallest", "production"] {
+    for example in ["smallest", "production", "tenant"] {
         let yaml = fs::read_to_string(repository().join(format!("examples/{example}.yaml"))).unwrap();
         let documents = serde_yaml::Deserializer::from_str(&yaml);
         let objects = documents.map(|document| serde::Deserialize::deserialize(document).unwrap());
@@ -87,10 +87,11 @@ pub(crate) fn the_examples_are_accepted(home: &Namespace) {
     }
 }
 
-fn valid_resources(name: &str) -> [Value; 3] {
+fn valid_resources(name: &str) -> [Value; 4] {
     [
         resource("Bookie", name, json!({"replicas": 3, "zones": ["a", "b", "c"], "storage": {"size": "1Gi"}})),
         resource("Broker", name, json!({"bookieRef": {"name": name}})),
         resource("Topic", name, json!({"brokerRef": {"name": name}, "partitions": 6})),
+        resource("User", name, json!({"brokerRef": {"name": name}})),
     ]
 }

@@ -1,16 +1,18 @@
 //! Under a producer's load, things come and go. Writes resume, and nothing acknowledged is lost or doubled.
 
-use std::process::Command;
-
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::harness::command::{Run, items, name_of, text};
 use crate::harness::environment::ENVIRONMENT;
-use crate::harness::install::{BROKER, BROKERS, Install};
+use crate::harness::install::{BOOKIE, BROKER, BROKERS, Install};
 use crate::harness::load::under_load;
 use crate::harness::manifest_route::zones;
-use crate::harness::pods::{SERVERS, Watch, await_up, is_up, nodes, replace, restarts_of, uid_of};
+use crate::harness::pods::{SERVERS, Watch, replace, restarts_of};
+use crate::harness::runner::{Scenario, scenarios};
+use crate::harness::site::Site;
 use crate::harness::wait::{await_eq, eventually};
+
+pub(crate) const CHORES: &[Scenario<Site>] = scenarios![a_bad_image_takes_one_bookie_and_a_revert_brings_it_back];
 
 pub(crate) fn brokers_scale_out_and_in(install: &Install) {
     let home = install.home;
@@ -80,55 +82,27 @@ pub(crate) fn a_standby_operator_takes_over(install: &Install) {
     assert!(holder().contains(name_of(&standby)));
 }
 
-/// Nothing says goodbye here: the node's bookie, etcd member and broker just fall silent.
-pub(crate) fn a_node_stops_and_starts(install: &Install) {
-    let pods = install.home.list(SERVERS);
-    let is_on = |pod: &Value, node: &str| pod["spec"]["nodeName"] == node;
-    let is_broker = |pod: &&Value| pod["metadata"]["labels"]["daybook.dev/component"] == "broker";
-    let brokers_on = |node: &str| pods.iter().filter(is_broker).filter(|pod| is_on(pod, node)).count();
-    let nodes = nodes();
-    let candidates = nodes[1..].iter().map(name_of).filter(|node| brokers_on(node) < BROKERS);
-    let node = candidates.max_by_key(|node| brokers_on(node)).unwrap();
+/// While that pod is down no bookie may stop, and yet the revert has to replace it. The client's image stands in for
+/// the bad one.
+fn a_bad_image_takes_one_bookie_and_a_revert_brings_it_back(site: &Site) {
+    let install = site.install(json!({"replicas": 3}), json!({}));
+    let (home, watch) = (install.home, Watch::start(install.home));
+    let mut victim = String::new();
+    under_load(&install, "bad-image", |load| {
+        home.patch(BOOKIE, json!({"spec": {"image": ENVIRONMENT.kcat_image}}));
+        victim = eventually("a pod that cannot start", || {
+            let pods = home.list(SERVERS);
+            let mut bad = pods.iter().filter(|pod| pod["spec"]["containers"][0]["image"] == ENVIRONMENT.kcat_image);
+            Ok(name_of(bad.find(|pod| restarts_of(pod) > 0).ok_or("there is none")?).to_owned())
+        });
+        home.await_status(BOOKIE, "to name the pod", |found| {
+            found["status"]["conditions"].to_string().contains(&victim)
+        });
+        load.await_writes("with a bad image");
 
-    under_load(install, "stopped-node", |load| {
-        let stopped = StoppedNode::stop(node);
-        load.await_writes(&format!("without {node}"));
-        drop(stopped);
-        // Until its kubelet is back, the pods still read as ready.
-        for old in pods.iter().filter(|pod| is_on(pod, node)) {
-            eventually(&format!("the return of {}", name_of(old)), || {
-                let now = install.home.list(SERVERS);
-                let pod = now.iter().find(|pod| name_of(pod) == name_of(old)).ok_or("it is missing")?;
-                let started_again = uid_of(pod) != uid_of(old) || restarts_of(pod) > restarts_of(old);
-                if started_again && is_up(pod) { Ok(()) } else { Err(pod["status"].to_string()) }
-            });
-        }
-        load.await_writes(&format!("after the return of {node}"));
+        home.patch(BOOKIE, json!({"spec": {"image": null}}));
+        install.await_settled();
     });
-    await_up(install.operator, "pods", 1);
-    install.await_settled();
-}
-
-/// Starts the node again when dropped, so also after a failure.
-struct StoppedNode<'a>(&'a str);
-
-impl<'a> StoppedNode<'a> {
-    fn stop(node: &'a str) -> Self {
-        on_node(&ENVIRONMENT.stop_node, node).run();
-        Self(node)
-    }
-}
-
-impl Drop for StoppedNode<'_> {
-    fn drop(&mut self) {
-        if let Err(error) = on_node(&ENVIRONMENT.start_node, self.0).attempt("") {
-            println!("cannot start {}: {error}", self.0);
-        }
-    }
-}
-
-fn on_node(script: &str, node: &str) -> Command {
-    let mut command = Command::new("sh");
-    command.args(["-c", script]).env("NODE", node);
-    command
+    let history = watch.catch_up();
+    assert_eq!((history.deleted, history.most_down), (vec![victim; 2], 1));
 }

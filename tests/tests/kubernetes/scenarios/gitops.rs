@@ -7,7 +7,8 @@ use crate::harness::wait::await_eq;
 use crate::harness::writes::{sum, writes_of};
 
 pub(crate) fn no_child_looks_tracked_and_a_second_apply_changes_nothing(install: &Install) {
-    let children = install.home.list("statefulsets,pods,services,configmaps,persistentvolumeclaims");
+    let kinds = "statefulsets,pods,services,configmaps,secrets,persistentvolumeclaims,poddisruptionbudgets";
+    let children = install.home.list(kinds);
     for child in &children {
         assert!(!child.to_string().contains(APPLICATION), "{} {} is tracked", child["kind"], name_of(child));
     }
@@ -36,7 +37,7 @@ fn writes_of_a_new_operator(install: &Install) -> u64 {
 
     let pod = install.scale_operator(1).remove(0);
     let path = format!("/api/v1/namespaces/{}/pods/{}:8080/proxy/metrics", install.operator.0, name_of(&pod));
-    for kind in ["Bookie", "Broker", "Topic"] {
+    for kind in ["Bookie", "Broker", "Topic", "User"] {
         let resources = install.home.list(&format!("{kind}.daybook.dev")).len() as u64;
         await_eq(&format!("a reconcile of every {kind}"), true, || {
             let metrics = kubectl(&format!("get --raw={path}")).attempt("").unwrap_or_default();

@@ -75,7 +75,7 @@ pub(crate) fn a_service_that_is_refused_blocks_no_other_step(install: &Install) 
     let mut clashing = listeners();
     clashing[1]["expose"]["bootstrap"] = json!({"nodePort": install.node_port("main-outside-0")});
     home.patch(BROKER, json!({"spec": {"replicas": BROKERS + 1, "listeners": clashing}}));
-    await_up(home, SERVERS, install.storage_pods + BROKERS + 1);
+    await_up(home, SERVERS, install.servers());
     home.await_status(BROKER, "to name the Service", |found| {
         let stalled = condition(found, "Stalled");
         stalled["status"] == "True" && text(&stalled["message"]).contains("main-outside-bootstrap")

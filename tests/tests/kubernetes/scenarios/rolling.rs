@@ -2,16 +2,19 @@
 
 use serde_json::json;
 
-use crate::harness::command::{Run, name_of};
+use crate::harness::command::{Run, name_of, text};
 use crate::harness::environment::ENVIRONMENT;
 use crate::harness::install::{BOOKIE, BROKER, BROKERS, Install};
 use crate::harness::load::under_load;
 use crate::harness::pods::{SERVERS, Watch, replace, restarts_of};
 use crate::harness::wait::{await_eq, eventually};
 
+/// A topic with one copy cannot keep it through any restart, and must not hold this one up.
 pub(crate) fn a_restart_takes_one_pod_at_a_time_and_brokers_last(install: &Install) {
     let home = install.home;
     let mut pods: Vec<_> = home.list(SERVERS).iter().map(|pod| name_of(pod).to_owned()).collect();
+    install.create_topic("one-copy", json!({"partitions": 1, "replicationFactor": 1, "deletionPolicy": "Delete"}));
+    install.inside().round_trip("one-copy", 1);
     let watch = Watch::start(home);
     under_load(install, "restarted", |load| {
         home.kubectl(&format!("annotate {BOOKIE} daybook.dev/restart=once")).run();
@@ -31,6 +34,10 @@ pub(crate) fn a_restart_takes_one_pod_at_a_time_and_brokers_last(install: &Insta
     history.deleted.sort();
     pods.sort();
     assert_eq!(history.deleted, pods, "each pod restarts once");
+
+    let warnings = home.list("events --field-selector=type=Warning,reason=BelowMinimumCopies");
+    assert!(warnings.iter().any(|event| text(&event["message"]).contains("one-copy:0")), "{warnings:?}");
+    home.delete("dtopic/one-copy");
 }
 
 /// The client's image stands in for a bad one: the nodes have it, and it holds no `daybook`.

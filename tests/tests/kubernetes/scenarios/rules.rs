@@ -47,7 +47,7 @@ pub(crate) fn every_rule_refuses_with_its_sentence(home: &Namespace) {
             specs.iter().for_each(|spec| expect_refusal(words, spec, patch(spec)));
         }
     }
-    for kind in ["bookies", "brokers", "topics"] {
+    for kind in ["bookies", "brokers", "topics", "users"] {
         let definition = kubectl(&format!("get crd/{kind}.daybook.dev --output=json")).json();
         for message in messages(&definition["spec"]) {
             assert!(refusals.contains(message), "no case tries the rule that says: {message}");

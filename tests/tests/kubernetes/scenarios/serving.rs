@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::harness::command::{Run, items, name_of, text};
-use crate::harness::install::{BOOKIE, BROKER, BROKERS, Install, listeners};
+use crate::harness::helm_route::listeners;
+use crate::harness::install::{BOOKIE, BROKER, BROKERS, Install};
 use crate::harness::kcat::Kcat;
 use crate::harness::manifest_route::{ZONE_LABEL, apply_operator, zones};
 use crate::harness::namespace::Namespace;
@@ -56,7 +57,8 @@ pub(crate) fn given_endpoints_and_a_pod_template_are_used(install: &Install) {
     let names = |pods| install.home.list(pods).iter().map(|pod| name_of(pod).to_owned()).collect::<Vec<_>>();
     assert_eq!(names(SERVERS), ["main-bookie-0", "main-broker-0", "main-broker-1"]);
     assert_eq!(names("pods --selector=team=streams"), ["main-broker-0", "main-broker-1"]);
-    let keys = install.home.kubectl("exec given-etcd -- etcdctl get / --prefix --keys-only").run();
+    let keys =
+        install.home.kubectl("exec given-etcd -- etcdctl --endpoints=127.0.0.1:2378 get / --prefix --keys-only").run();
     assert!(keys.contains("/given/") && keys.split_whitespace().all(|key| key.starts_with("/given/")), "{keys}");
 }
 
@@ -79,7 +81,7 @@ pub(crate) fn a_load_balancer_is_advertised_once_it_has_an_address(install: &Ins
     }
     install.await_settled();
 
-    let kcat = Kcat { pod_in: Some(home), bootstrap: format!("{}:9095", host("bootstrap")) };
+    let kcat = Kcat { pod_in: Some(home), bootstrap: format!("{}:9095", host("bootstrap")), settings: Vec::new() };
     await_eq("the balancers' addresses", ["0", "1"].map(|id| format!("{}:9095", host(id))), || kcat.brokers());
     install.assert_serves(&kcat, "balanced");
 }

@@ -14,7 +14,7 @@ use crate::harness::wait::await_eq;
 
 /// Kafka's number for a topic, among the things that have settings.
 const TOPIC: i8 = 2;
-const DAY_MS: &str = "86400000";
+pub(super) const DAY_MS: &str = "86400000";
 const WEEK_MS: &str = "604800000";
 
 /// None if there is no such topic.
@@ -23,13 +23,13 @@ fn partitions(install: &Install, topic: &str) -> Option<usize> {
     (found.error_code != ResponseError::UnknownTopicOrPartition.code()).then_some(found.partitions.len())
 }
 
-fn setting(install: &Install, topic: &str, key: &str) -> String {
+pub(super) fn setting(install: &Install, topic: &str, key: &str) -> String {
     let resource = DescribeConfigsResource::default()
         .with_resource_type(TOPIC)
         .with_resource_name(topic.to_owned().into())
         .with_configuration_keys(Some(vec![key.to_owned().into()]));
     let request = DescribeConfigsRequest::default().with_resources(vec![resource]);
-    let result = Connection::open(install.outside_address()).unwrap().call(&request, 4).results.remove(0);
+    let result = Connection::open(&*install.outside_addresses()).unwrap().call(&request, 4).results.remove(0);
     assert_eq!(result.error_code, 0, "{:?}", result.error_message);
     result.configs[0].value.as_deref().unwrap().to_owned()
 }
@@ -42,7 +42,7 @@ fn set(install: &Install, topic: &str, key: &str, value: &str) {
         .with_resource_name(topic.to_owned().into())
         .with_configs(vec![edit]);
     let request = IncrementalAlterConfigsRequest::default().with_resources(vec![resource]);
-    let result = Connection::open(install.outside_address()).unwrap().call(&request, 1).responses.remove(0);
+    let result = Connection::open(&*install.outside_addresses()).unwrap().call(&request, 1).responses.remove(0);
     assert_eq!(result.error_code, 0, "{:?}", result.error_message);
 }
 

@@ -1,23 +1,29 @@
 //! Plans for a Broker, carried out until nothing is left to do.
 
+mod security;
+mod stopping;
+
 use std::sync::Arc;
 
+use daybook_admin::{BookieCounts, PartitionCounts};
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
+use super::certificates::{self, Sources};
 use super::claim::{Claimant, conflict};
 use super::plan::{self, Backing, Observed, Plan};
 use crate::bookie::Pool;
 use crate::control::{Reason, Verdict};
+use crate::pki::{Authority, Purpose};
 use crate::resources::Broker;
-use crate::workload::fixture::{assert_says, defaults, resource, stalled};
-use crate::workload::{self, Change, typed};
+use crate::workload::fixture::{assert_says, defaults, resource, stalled, today};
+use crate::workload::{Change, typed};
 
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 30;
 const NOTHING: [&str; 0] = [];
 const FIRST_ALLOCATED_PORT: i32 = 32000;
 
-struct Cluster(Observed);
+struct Cluster(Observed, Sources);
 
 fn broker(mut spec: Value) -> Broker {
     spec["bookieRef"] = json!({"name": "main"});
@@ -30,29 +36,57 @@ fn exposed(replicas: i32, expose: Value) -> Broker {
 }
 
 fn pool() -> Pool {
-    Pool { bookies: 5, is_serving: true, has_quorum: true, ..Pool::default() }
+    Pool { bookies: 5, is_serving: true, has_quorum: true, has_certificates: true, ..Pool::default() }
 }
 
 impl Cluster {
     fn running(broker: &Broker) -> Self {
-        let (brokers, services) = (workload::Observed::default(), [].into());
-        let mut cluster =
-            Self(Observed { backing: Backing::Pool(pool()), brokers, services, config_map: None, cluster: None });
+        let observed = Observed {
+            backing: Backing::Pool(pool()),
+            brokers: today(),
+            services: [].into(),
+            config_map: None,
+            member: None,
+            secret: None,
+            cluster: None,
+        };
+        let authority = Authority::new(Purpose::Cluster, observed.brokers.now, defaults().lifetimes.ca);
+        let mut cluster = Self(observed, Sources { authority: Some(authority), given: [].into() });
         assert_eq!(cluster.settle(broker), NOTHING);
         cluster
     }
 
     fn plan(&self, broker: &Broker) -> Plan {
-        plan::plan(broker, &defaults(), &self.0)
+        let certificates = certificates::plan(broker, &defaults().lifetimes, &self.1, &self.0);
+        let cluster = self.0.cluster.clone().or_else(|| Some(Ok(self.at_ease())));
+        let Plan { changes, facts, verdict } = plan::plan(broker, &defaults(), &Observed { cluster, ..self.0.clone() });
+        let changes = [certificates.changes, changes].concat();
+        Plan { changes, facts, verdict: verdict.with_secret(certificates.trouble) }
     }
 
-    /// Gives all that was done besides applying. Pods that are scaled away stay until a test removes them.
+    /// What a broker says when every pod has joined, and every partition has a leader.
+    fn at_ease(&self) -> plan::Cluster {
+        let status = typed(json!({
+            "role": "Broker", "version": "1.2.3", "clusterId": "c", "id": 0, "metadataAvailable": true, "brokers": 3,
+            "bookies": BookieCounts::default(), "topics": 1, "partitions": PartitionCounts::default(),
+        }));
+        plan::Cluster { status, joined: (0..).take(self.0.brokers.pods.len()).collect(), warming: None }
+    }
+
+    /// Gives all that was done besides applying and writing. Pods that are scaled away stay until a test removes them.
     fn settle(&mut self, broker: &Broker) -> Vec<String> {
         let mut done = Vec::new();
+        let mut last = Vec::new();
         for _ in 0..ROUNDS {
-            for change in self.plan(broker).changes {
+            let changes = self.plan(broker).changes;
+            if changes == std::mem::replace(&mut last, changes.clone()) {
+                break;
+            }
+            for change in changes {
                 self.undergo(&change);
-                done.extend(Some(change.to_string()).filter(|name| !name.starts_with("apply")));
+                done.extend(
+                    Some(change.to_string()).filter(|name| !name.starts_with("apply") && !name.starts_with("write")),
+                );
             }
             self.0.brokers.start_pods();
             self.0.brokers.pods.keys().for_each(|pod| assert!(self.file(pod).contains("broker.id=")));
@@ -74,6 +108,7 @@ impl Cluster {
             }
             Change::DeleteService(service) => drop(self.0.services.remove(&service.name_any())),
             Change::ApplyConfigMap(map) => self.0.config_map = Some(map.clone()),
+            Change::PutSecret { secret, .. } => self.0.secret = Some(secret.clone()),
             other => self.0.brokers.undergo(other),
         }
     }
@@ -110,6 +145,7 @@ fn default_copies_follow_a_small_pool_and_config_wins() {
         "offsets.topic.replication.factor=2",
         "transaction.state.log.replication.factor=2",
         "auto.create.topics.enable=false",
+        "broker.warmup.ms=30s",
         "broker.rack=$$(POD_IP)",
     ] {
         assert!(cluster.0.brokers.has_argument("main-broker-0", &format!("--set={setting}")), "{setting}");
@@ -205,11 +241,15 @@ fn brokers_wait_for_the_bookies_but_for_stuck_ones_only_with_a_new_image_or_etcd
 #[test]
 fn a_bad_spec_or_reference_changes_nothing() {
     let mut cluster = Cluster::running(&broker(json!({})));
+    let no_login = "listener.name.internal.ssl.client.auth";
     let overflowing = json!([{"name": "a", "port": 9092, "advertise": {"brokers": "h:7000{id}"}}]);
     for (backing, spec, reason, words) in [
         (Backing::Pool(pool()), json!({"config": {"num.partitons": 1}}), Reason::InvalidSpec, "num.partitons"),
         (Backing::Pool(pool()), json!({"config": {"num.io.threads": 1}}), Reason::InvalidSpec, "num.io.threads"),
         (Backing::Pool(pool()), json!({"config": {"listeners": "x"}}), Reason::InvalidSpec, "Use spec.listeners"),
+        (Backing::Pool(pool()), json!({"config": {"super.users": "x"}}), Reason::InvalidSpec, "spec.authorization"),
+        (Backing::Pool(pool()), json!({"config": {"cluster.tls.ca": "x"}}), Reason::InvalidSpec, "operator sets"),
+        (Backing::Pool(pool()), json!({"config": {no_login: "none"}}), Reason::InvalidSpec, "operator sets"),
         (Backing::Pool(pool()), json!({"listeners": overflowing}), Reason::InvalidSpec, "h:70000"),
         (Backing::Missing, json!({}), Reason::RefNotReady, "no Bookie \"main\""),
         (Backing::Taken("Broker first".into()), json!({}), Reason::Conflict, "Broker first"),
@@ -217,26 +257,23 @@ fn a_bad_spec_or_reference_changes_nothing() {
         cluster.0.backing = backing;
         let plan = cluster.plan(&broker(spec));
         assert_says(&plan.verdict.stalled.or(plan.verdict.reconciling), reason, words);
-        assert_eq!((plan.changes, plan.facts.ready_replicas), (Vec::new(), 3));
+        assert!(plan.changes.iter().all(|change| matches!(change, Change::ApplyBudget(_))));
+        assert_eq!(plan.facts.ready_replicas, 3);
     }
 }
 
 #[test]
 fn a_partition_with_no_leader_is_named() {
     let mut cluster = Cluster::running(&broker(json!({})));
-    cluster.0.cluster = Some(Ok(typed(json!({
-        "role": "Broker", "version": "1.2.3", "clusterId": "c", "id": 0, "metadataAvailable": true, "brokers": 3,
-        "bookies": {"registered": 3, "writable": 3, "troubled": 0, "troubledExamples": []}, "topics": 1,
-        "partitions": {
-            "total": 9, "offline": 3, "offlineExamples": [{"topic": "orders", "partition": 4}],
-            "unavailable": 0, "unavailableExamples": [],
-        },
-    }))));
+    let mut said = cluster.at_ease();
+    said.status.partitions.offline = 3;
+    said.status.partitions.offline_examples = typed(json!([{"topic": "orders", "partition": 4}]));
+    cluster.0.cluster = Some(Ok(said));
     let plan = cluster.plan(&broker(json!({})));
     assert_says(&plan.verdict.degraded, Reason::PartitionsOffline, "Partition 4 of topic \"orders\"");
     assert_eq!(plan.facts.version.unwrap(), "1.2.3");
 
-    let partitions = &mut cluster.0.cluster.as_mut().unwrap().as_mut().unwrap().partitions;
+    let partitions = &mut cluster.0.cluster.as_mut().unwrap().as_mut().unwrap().status.partitions;
     partitions.unavailable_examples = typed(json!([{"topic": "orders", "partition": 7, "reason": ""}]));
     assert_says(
         &cluster.plan(&broker(json!({}))).verdict.degraded,
