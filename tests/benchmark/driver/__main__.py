@@ -63,12 +63,12 @@ def measure(cluster: Cluster, name: str, workload: Workload) -> Cell:
 
 def cells(options: Options) -> Iterator[Cell]:
     chosen = {name: each for name, each in WORKLOADS.items() if {name, name.split("-")[0]} & {*options.workloads}}
-    for copies in sorted({workload.copies for workload in chosen.values()}):
+    for copies, tls in sorted({(workload.copies, workload.tls) for workload in chosen.values()}):
         for system in options.systems:
-            cluster = SYSTEMS[system](system, options, copies)
+            cluster = SYSTEMS[system](system, options, copies, tls)
             try:
                 for name, workload in chosen.items():
-                    if workload.copies == copies and system in workload.systems:
+                    if (workload.copies, workload.tls) == (copies, tls) and system in workload.systems:
                         yield measure(cluster, name, workload)
             finally:
                 cluster.stop()

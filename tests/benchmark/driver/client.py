@@ -64,6 +64,8 @@ class Topic:
     @contextlib.contextmanager
     def start(self, verb: str, flags: str = "") -> Iterator[Running]:
         place = [f"-brokers={self.cluster.brokers}", f"-tally={self.cluster.folder / self.name}.json"]
+        if self.cluster.tls:
+            place.append(f"-trust={self.cluster.keystore}")
         shape = [f"-topic={self.name}", f"-partitions={self.partitions}", f"-size={self.size}"]
         running = Running(self.cluster, [str(LOAD), verb, *place, *shape, *flags.split()])
         with running.process:

@@ -1,5 +1,6 @@
 """The running processes of one system, and their data."""
 
+import functools
 import os
 import shutil
 import socket
@@ -21,8 +22,8 @@ class Cluster(ABC):
     # A JVM is slow until it has run for a while, so it is warmed up once and kept. The others start anew each time.
     needs_warming = False
 
-    def __init__(self, name: str, options: Options, copies: int) -> None:
-        self.name, self.options, self.copies = name, options, copies
+    def __init__(self, name: str, options: Options, copies: int, tls: bool) -> None:
+        self.name, self.options, self.copies, self.tls = name, options, copies, tls
         self.brokers = ""
         self.folder = Path()
         self._logs: dict[subprocess.Popen[bytes], Path] = {}
@@ -40,10 +41,18 @@ class Cluster(ABC):
     def pids(self) -> list[int]:
         return [process.pid for process in self._logs]
 
+    @property
+    def keystore(self) -> Path:
+        """With TLS, the brokers' key and certificate."""
+        return self.folder / "keystore.pem"
+
     def start(self, settings: tuple[str, ...] = ()) -> None:
         self.stop()
         self.folder = Path(tempfile.mkdtemp(prefix=f"benchmark-{self.name}-", dir=self.options.data))
         self.running = True
+        if self.tls:
+            self.keystore.write_bytes(key_and_certificate())
+            settings += ("ssl.keystore.type=PEM", f"ssl.keystore.location={self.keystore}")
         self.brokers = self.launch(settings)
 
     def stop(self) -> None:
@@ -94,6 +103,14 @@ class Cluster(ABC):
 
         self.await_condition(f"start of {log.stem}", lambda: bool(lines()))
         return {name: value for name, _, value in (word.partition("=") for word in lines()[0].split())}
+
+
+@functools.cache
+def key_and_certificate() -> bytes:
+    """In PEM, and the same for every system."""
+    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout -"
+    names = "-subj /CN=benchmark -addext subjectAltName=IP:127.0.0.1"
+    return subprocess.run(f"openssl req -x509 {key} {names}".split(), check=True, capture_output=True).stdout
 
 
 def free_addresses(count: int) -> list[str]:

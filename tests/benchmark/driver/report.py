@@ -39,6 +39,12 @@ SECTIONS = [
         "growth-data growth-partitions growth-groups",
         "seconds_1x seconds_10x memory_1x memory_10x",
     ),
+    Section("Over TLS", "tls", f"rate p50 p99 p999 {COSTS} written read"),
+    Section(
+        "Floods and their neighbour",
+        "quota",
+        "flood_producer flood_consumer flood_deaf p99_alone p99_producer p99_consumer p99_deaf",
+    ),
 ]
 
 

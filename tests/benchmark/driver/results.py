@@ -9,6 +9,9 @@ from pathlib import Path
 # The names are those of LABELS.
 Figures = dict[str, float]
 
+# The kinds in load/flood.go.
+FLOODERS = {"producer": "producer", "consumer": "consumer", "deaf": "deaf producer"}
+
 LABELS = {
     "rate": "records/s",
     "throughput": "MiB/s",
@@ -29,6 +32,9 @@ LABELS = {
     "idle": "idle CPU %",
     "freed": "MiB freed",
     "disturbed_seconds": "window s",
+    **{f"flood_{kind}": f"{flooder} MiB/s" for kind, flooder in FLOODERS.items()},
+    "p99_alone": "p99 alone ms",
+    **{f"p99_{kind}": f"p99 beside {flooder} ms" for kind, flooder in FLOODERS.items()},
     **{
         f"{name}_{when}": f"{label} {when} ms"
         for name, label in (("p50", "p50"), ("p99", "p99"), ("p999", "p99.9"))

@@ -33,7 +33,8 @@ class Daybook(Cluster):
         return sum(map(int, re.findall(r"^daybook_bookie_interleaved_files (\d+)", pages, re.MULTILINE)))
 
     def _node(self, name: str, role: str, *flags: str) -> dict[str, str]:
-        log = self.spawn(name, self.options.daybook, role, "--listen=127.0.0.1:0", "--http=127.0.0.1:0", *flags)
+        listen = "SSL://127.0.0.1:0" if self.tls and role != "bookie" else "127.0.0.1:0"
+        log = self.spawn(name, self.options.daybook, role, f"--listen={listen}", "--http=127.0.0.1:0", *flags)
         return self.await_line(log, f"daybook {role} ready:")
 
     def _etcd(self) -> str:
@@ -85,21 +86,27 @@ class Kafka(Cluster):
         "log.segment.delete.delay.ms=100",
         "log.initial.task.delay.ms=0",
         PROMPT_RETENTION,
+        # The one that Daybook and the client agree on, where Kafka would choose a dearer one.
+        "ssl.cipher.suites=TLS_AES_128_GCM_SHA256",
+        # A burst of one second's worth, as Daybook allows. The default of ten is longer than a round.
+        "quota.window.num=2",
     )
 
     def launch(self, settings: tuple[str, ...]) -> str:
-        addresses = free_addresses(2 * self.copies)
-        brokers, controllers = addresses[: self.copies], addresses[self.copies :]
+        addresses = free_addresses(3 * self.copies)
+        plain, encrypted, controllers = addresses[0::3], addresses[1::3], addresses[2::3]
         voters = ",".join(f"{node}@{address}" for node, address in enumerate(controllers))
         java = [str(newest_java()), "-cp", f"{KAFKA_JARS}/*"]
         files = [self.folder / f"kafka-{node}.properties" for node in range(self.copies)]
         for node, file in enumerate(files):
+            tls_listener = f",SSL://{encrypted[node]}" if self.tls else ""
             place = [
                 f"node.id={node}",
                 "process.roles=broker,controller",
                 "controller.listener.names=CONTROLLER",
+                "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL",
                 f"controller.quorum.voters={voters}",
-                f"listeners=PLAINTEXT://{brokers[node]},CONTROLLER://{controllers[node]}",
+                f"listeners=PLAINTEXT://{plain[node]},CONTROLLER://{controllers[node]}{tls_listener}",
                 f"log.dirs={self.folder / file.stem}",
             ]
             file.write_text("\n".join([*place, *self.TUNING, *settings]))
@@ -107,7 +114,7 @@ class Kafka(Cluster):
             subprocess.run([*java, "-XX:TieredStopAtLevel=1", *formatting], check=True, capture_output=True)
         for log in [self.spawn(file.stem, *java, *self.JVM_FLAGS.split(), "kafka.Kafka", file) for file in files]:
             self.await_line(log, "Kafka Server started")
-        return ",".join(brokers)
+        return ",".join(encrypted if self.tls else plain)
 
 
 class SyncingKafka(Kafka):

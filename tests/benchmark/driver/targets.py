@@ -4,12 +4,14 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from .results import Results
+from .quotas import QUOTA_MIB
+from .results import FLOODERS, Results
 
 BOUNDS: dict[str, Callable[[float, float], bool]] = {
     "at least": operator.ge,
     "at most": operator.le,
     "under": operator.lt,
+    "within 10% of": lambda measured, limit: abs(measured - limit) <= limit / 10,
 }
 # The default bounds of the two caches, and of the three queues, that docs/settings.md lists.
 CACHES_MIB = 64 + 16
@@ -72,6 +74,14 @@ def tenfold(workload: str) -> list[Target]:
     ]
 
 
+def held_to_quota(kind: str, flooder: str) -> list[Target]:
+    alone = Base(figure="p99_alone")
+    return [
+        Target("quota", f"MiB/s for a flooding {flooder}", f"flood_{kind}", None, "within 10% of", QUOTA_MIB),
+        Target("quota", "its neighbour's p99, to that alone", f"p99_{kind}", alone, "at most", 2),
+    ]
+
+
 TARGETS = [
     Target("one", "throughput, to Kafka's", "rate", KAFKA, "at least", 1.1),
     Target("one", "throughput, to the floor's", "rate", FLOOR, "at least", 0.9),
@@ -96,4 +106,6 @@ TARGETS = [
     *tenfold("growth-data"),
     *tenfold("growth-partitions"),
     *tenfold("growth-groups"),
+    Target("tls", "throughput, to Kafka's", "rate", KAFKA, "at least", 1),
+    *(target for kind, flooder in FLOODERS.items() for target in held_to_quota(kind, flooder)),
 ]

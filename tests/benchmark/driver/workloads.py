@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from . import backlogs, growth, streams
+from . import backlogs, growth, quotas, streams
 from .cluster import Cluster
 from .growth import Growth
 from .results import Figures
@@ -20,6 +20,7 @@ class Workload:
     rounds: Callable[[Cluster], Iterator[Figures]]
     systems: tuple[str, ...]
     copies: int = 1
+    tls: bool = False
     settings: tuple[str, ...] = ()
 
 
@@ -35,6 +36,8 @@ WORKLOADS = {
     "retention": Workload("writes while retention deletes", backlogs.retention, RIVALS, settings=(PROMPT_RETENTION,)),
     "partitions": Workload("10,000 partitions", streams.partitions, ALONE),
     "connections": Workload("10,000 connections", streams.connections, RIVALS),
+    "tls": Workload("`one`, over TLS", streams.FLAT_OUT.rounds, RIVALS, tls=True),
+    "quota": Workload(f"floods under {quotas.QUOTA_MIB} MiB/s", quotas.rounds, RIVALS, tls=True),
     "growth-data": Workload("512 MiB, then 5 GiB", Growth(growth.data).rounds, ALONE),
     "growth-partitions": Workload("1,000 partitions, then 10,000", Growth(growth.partitions).rounds, ALONE),
     "growth-groups": Workload("1,000 groups, then 10,000", Growth(growth.groups).rounds, ALONE),

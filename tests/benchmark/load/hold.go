@@ -39,12 +39,18 @@ func hold() any {
 }
 
 func call(connection net.Conn, request kmsg.Request) {
-	const correlationBytes = 4
 	check(connection.SetDeadline(time.Now().Add(patience)))
 	must(connection.Write(kmsg.NewRequestFormatter(kmsg.FormatterClientID("idle")).AppendRequest(nil, request, 0)))
+	receive(connection, request)
+}
+
+// receive reads the next response, of a version whose header has no tags.
+func receive(connection net.Conn, request kmsg.Request) kmsg.Response {
+	const correlationBytes = 4
 	var length uint32
 	check(binary.Read(connection, binary.BigEndian, &length))
-	response := make([]byte, length)
-	must(io.ReadFull(connection, response))
-	check(request.ResponseKind().ReadFrom(response[correlationBytes:]))
+	frame, response := make([]byte, length), request.ResponseKind()
+	must(io.ReadFull(connection, frame))
+	check(response.ReadFrom(frame[correlationBytes:]))
+	return response
 }

@@ -30,6 +30,8 @@ var verbs = map[string]func() any{
 	"read":      read,
 	"hold":      hold,
 	"groups":    groups,
+	"limit":     limit,
+	"flood":     flood,
 }
 
 var (
@@ -50,7 +52,7 @@ type timed struct {
 
 func main() {
 	if len(os.Args) < 2 || verbs[os.Args[1]] == nil {
-		log.Fatal("usage: load create|configure|delete|stream|read|hold|groups [FLAG...]")
+		log.Fatal("usage: load create|configure|delete|stream|read|hold|groups|limit|flood [FLAG...]")
 	}
 	check(flag.CommandLine.Parse(os.Args[2:]))
 	boundHeap()
@@ -58,7 +60,8 @@ func main() {
 }
 
 func connect(options ...kgo.Opt) *kgo.Client {
-	return must(kgo.NewClient(append(options, kgo.SeedBrokers(strings.Split(*brokers, ",")...))...))
+	options = append(options, kgo.SeedBrokers(strings.Split(*brokers, ",")...), kgo.DialTLSConfig(tlsConfig()))
+	return must(kgo.NewClient(options...))
 }
 
 // announce tells the driver that a verb which goes on until its standard input ends is under way.
