@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Installs missing programs from Debian's packages, builds tools into target/test-tools, and copes with an older Go.
-# tests/run, tests/benchmark/run and .ci/run read this file.
+# tests/run, tests/kubernetes, tests/benchmark/run and .ci/run read this file.
 
 missing=()
 
@@ -39,6 +39,26 @@ provide() {
     rm -rf "$folder" && mkdir -p "$folder"
     "$2" "$folder" "${@:3}"
     echo "$digest" >"$folder/built-from"
+}
+
+# Debian 12 has promtool only in the server's package, and installing that would start a server. So it is unpacked.
+unpack_promtool() (
+    local package=promtool
+    command -v apt-get >/dev/null || die "install Prometheus's promtool, and run this again."
+    ((EUID != 0)) || apt-get --quiet update || true
+    apt-cache show "$package" &>/dev/null || package=prometheus
+    cd "$(mktemp --directory)" || exit
+    trap 'rm -rf "$PWD"' EXIT
+    apt-get --quiet download "$package" || die "cannot fetch promtool. As root, run: apt-get update"
+    dpkg-deb --extract ./*.deb .
+    install -D usr/bin/promtool "$1/promtool"
+)
+
+# Puts promtool on the PATH, unless it is there.
+provide_promtool() {
+    local folder=$PWD/target/test-tools/promtool
+    export PATH=$PATH:$folder
+    command -v promtool >/dev/null || unpack_promtool "$folder"
 }
 
 build_java() {

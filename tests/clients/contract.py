@@ -1,11 +1,29 @@
 """The command line and the lines in and out that README.md describes, for the programs in Python."""
 
+import os
 import sys
 import threading
 
 # Long enough for a busy machine: no test waits for a session to end.
 SESSION_TIMEOUT_MS = 60_000
 HEARTBEAT_INTERVAL_MS = 200
+
+
+def login(**names):
+    """The variables LOGIN_* that are set, under the names that a client has for them."""
+    return {name: value for key, name in names.items() if (value := os.environ.get(f"LOGIN_{key}"))}
+
+
+def librdkafka_login():
+    return login(
+        PROTOCOL="security.protocol",
+        CA="ssl.ca.location",
+        CERTIFICATE="ssl.certificate.location",
+        KEY="ssl.key.location",
+        MECHANISM="sasl.mechanism",
+        USER="sasl.username",
+        PASSWORD="sasl.password",
+    )
 
 
 def say(*words):

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
@@ -20,12 +21,24 @@ class Reporter(ConsumerRebalanceListener):
         contract.say("revoked", *(each.partition for each in revoked))
 
 
+def connection(bootstrap):
+    login = contract.login(
+        PROTOCOL="security_protocol",
+        CA="ssl_cafile",
+        CERTIFICATE="ssl_certfile",
+        KEY="ssl_keyfile",
+        MECHANISM="sasl_mechanism",
+        USER="sasl_plain_username",
+        PASSWORD="sasl_plain_password",
+    )
+    assumed = tuple(map(int, os.environ["KAFKA_RELEASE"].split("."))) if "KAFKA_RELEASE" in os.environ else None
+    return {"bootstrap_servers": bootstrap.split(","), "api_version": assumed} | login
+
+
 def produce(bootstrap, topic):
     @functools.cache
     def producer(codec):
-        return KafkaProducer(
-            bootstrap_servers=bootstrap.split(","), enable_idempotence=True, compression_type=codec, linger_ms=100
-        )
+        return KafkaProducer(**connection(bootstrap), enable_idempotence=True, compression_type=codec, linger_ms=100)
 
     for records in contract.rounds():
         sent = [
@@ -39,7 +52,7 @@ def produce(bootstrap, topic):
 
 def member(bootstrap, topic, group, rebalancing, instance=None):
     consumer = KafkaConsumer(
-        bootstrap_servers=bootstrap.split(","),
+        **connection(bootstrap),
         group_id=group,
         group_instance_id=instance,
         partition_assignment_strategy=[ASSIGNORS[rebalancing]],
@@ -69,7 +82,7 @@ def consume(bootstrap, topic, group, rebalancing, instance=None):
 
 
 def transact(bootstrap, source, target, group):
-    producer = KafkaProducer(bootstrap_servers=bootstrap.split(","), transactional_id=group)
+    producer = KafkaProducer(**connection(bootstrap), transactional_id=group)
     producer.init_transactions()
     consumer = member(bootstrap, source, group, "eager")
     for record, commits in contract.transactions(lambda: next(consumer)):

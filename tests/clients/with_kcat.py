@@ -11,6 +11,7 @@ ASSIGNORS = {"eager": "range", "cooperative": "cooperative-sticky"}
 
 
 def kcat(bootstrap, settings, *arguments):
+    settings = settings | contract.librdkafka_login()
     return ["kcat", "-b", bootstrap, *(f"-X{name}={value}" for name, value in settings.items()), *arguments]
 
 

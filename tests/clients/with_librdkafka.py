@@ -1,6 +1,8 @@
 """Produces and consumes with librdkafka. See README.md."""
 
 import functools
+import os
+import sys
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
@@ -16,12 +18,22 @@ MOVING = {
 }
 
 
+def connection(bootstrap):
+    def failed(error):
+        print(error, file=sys.stderr, flush=True)
+        # The library itself would go on trying, and an exception from here does not end a flush.
+        # The code alone would also match a connection that is lost while it logs in.
+        if error.code() == KafkaError._AUTHENTICATION and "Authentication failed" in error.str():
+            os._exit(1)
+
+    return {"bootstrap.servers": bootstrap, "error_cb": failed} | contract.librdkafka_login()
+
+
 def produce(bootstrap, topic):
     @functools.cache
     def producer(codec):
-        return Producer(
-            {"bootstrap.servers": bootstrap, "enable.idempotence": True, "compression.type": codec, "linger.ms": 100}
-        )
+        settings = {"enable.idempotence": True, "compression.type": codec, "linger.ms": 100}
+        return Producer(connection(bootstrap) | settings)
 
     def delivered(error, _message):
         if error:
@@ -43,12 +55,8 @@ def member(bootstrap, group, rebalancing, instance=None):
         "heartbeat.interval.ms": contract.HEARTBEAT_INTERVAL_MS,
     }
     return Consumer(
-        {
-            "bootstrap.servers": bootstrap,
-            "group.id": group,
-            "auto.offset.reset": "earliest",
-            "enable.auto.commit": False,
-        }
+        connection(bootstrap)
+        | {"group.id": group, "auto.offset.reset": "earliest", "enable.auto.commit": False}
         | ({"group.protocol": "consumer"} if rebalancing == "consumer" else classic)
         | ({"group.instance.id": instance} if instance else {})
     )
@@ -84,7 +92,7 @@ def commit(consumer):
 
 
 def transact(bootstrap, source, target, group):
-    producer = Producer({"bootstrap.servers": bootstrap, "transactional.id": group})
+    producer = Producer(connection(bootstrap) | {"transactional.id": group})
     producer.init_transactions()
     consumer = member(bootstrap, group, "eager")
     consumer.subscribe([source])

@@ -1,7 +1,7 @@
 //! The few things that most tests need of a Kafka client. It follows leaders, and retries what Kafka calls retriable.
 
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::{Duration, SystemTime};
 
 use daybook_wire::messages::create_topics_request::{CreatableTopic, CreatableTopicConfig};
@@ -28,6 +28,8 @@ type Attempt<T> = Result<T, Box<dyn Error>>;
 
 pub struct Client {
     bootstrap: Vec<SocketAddr>,
+    /// A user and a password.
+    login: Option<(String, String)>,
 }
 
 pub fn topic_name(name: &str) -> TopicName {
@@ -61,7 +63,12 @@ pub fn fetch_request(topic: &str, partition: i32, offset: i64) -> FetchRequest {
 
 impl Client {
     pub fn new(bootstrap: Vec<SocketAddr>) -> Self {
-        Self { bootstrap }
+        Self { bootstrap, login: None }
+    }
+
+    /// It logs in on every connection.
+    pub fn as_user(self, user: &str, password: &str) -> Self {
+        Self { login: Some((user.into(), password.into())), ..self }
     }
 
     /// From the first broker that answers. It creates no topic.
@@ -83,13 +90,13 @@ impl Client {
             .with_configs(settings.iter().map(setting).collect());
         let request = CreateTopicsRequest::default().with_topics(vec![topic]).with_timeout_ms(REQUEST_TIMEOUT_MS);
         let (_, broker) = eventually("a broker", || self.try_metadata(&[]));
-        let result = Connection::open(broker).unwrap().call(&request, 7).topics.remove(0);
+        let result = self.open(broker).unwrap().call(&request, 7).topics.remove(0);
         assert_eq!(result.error_code, 0, "cannot create {name}: {:?}", result.error_message);
         eventually(&format!("every leader of {name}"), || -> Attempt<_> {
             let (metadata, _) = self.try_metadata(&[name])?;
             let mut served = 0;
             for broker in &metadata.brokers {
-                let mut connection = Connection::open((broker.host.as_str(), broker.port as u16))?;
+                let mut connection = self.open((broker.host.as_str(), broker.port as u16))?;
                 for led in metadata.topics[0].partitions.iter().filter(|each| each.leader_id == broker.node_id) {
                     serves(&mut connection, name, led.partition_index)?;
                     served += 1;
@@ -104,9 +111,9 @@ impl Client {
     pub fn coordinator(&self, group: &str) -> (i32, Connection) {
         let request = FindCoordinatorRequest::default().with_key(group.to_owned().into());
         eventually(&format!("a coordinator of {group}"), || -> Attempt<_> {
-            let found = Connection::open(self.try_metadata(&[])?.1)?.try_call(&request, 3)?;
+            let found = self.open(self.try_metadata(&[])?.1)?.try_call(&request, 3)?;
             settled(found.error_code)??;
-            Ok((found.node_id.0, Connection::open((found.host.as_str(), found.port as u16))?))
+            Ok((found.node_id.0, self.open((found.host.as_str(), found.port as u16))?))
         })
     }
 
@@ -173,13 +180,21 @@ impl Client {
         values
     }
 
+    fn open(&self, address: impl ToSocketAddrs) -> Attempt<Connection> {
+        let mut connection = Connection::open(address)?;
+        if let Some((user, password)) = &self.login {
+            connection.log_in(user, password)?;
+        }
+        Ok(connection)
+    }
+
     /// Also gives the broker that answered.
     fn try_metadata(&self, topics: &[&str]) -> Attempt<(MetadataResponse, SocketAddr)> {
         let topics = topics.iter().map(|name| MetadataRequestTopic::default().with_name(Some(topic_name(name))));
         let request =
             MetadataRequest::default().with_topics(Some(topics.collect())).with_allow_auto_topic_creation(false);
         let ask = |&broker: &SocketAddr| {
-            let mut connection = Connection::open(broker).ok()?;
+            let mut connection = self.open(broker).ok()?;
             connection.stream().set_read_timeout(Some(BOOTSTRAP_TIMEOUT)).ok()?;
             Some((connection.try_call(&request, VERSION).ok()?, broker))
         };
@@ -191,7 +206,7 @@ impl Client {
         let leader = (metadata.topics[0].partitions.iter().find(|found| found.partition_index == partition))
             .and_then(|found| metadata.brokers.iter().find(|broker| broker.node_id == found.leader_id))
             .ok_or_else(|| format!("no leader in {metadata:?}"))?;
-        Ok((leader.node_id.0, Connection::open((leader.host.as_str(), leader.port as u16))?))
+        Ok((leader.node_id.0, self.open((leader.host.as_str(), leader.port as u16))?))
     }
 }
 

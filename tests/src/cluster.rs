@@ -18,7 +18,7 @@ impl Cluster {
     #[track_caller]
     pub fn start(bookies: usize, brokers: usize, broker_flags: &[&str]) -> Self {
         let broker_flags = broker_flags.iter().map(ToString::to_string).collect();
-        let mut cluster = Self { brokers: Vec::new(), bookies: Vec::new(), etcd: EtcdCluster::start(1), broker_flags };
+        let mut cluster = Self { broker_flags, ..Self::on(EtcdCluster::start(1)) };
         for _ in 0..bookies {
             cluster.add_bookie(&[]);
         }
@@ -29,6 +29,11 @@ impl Cluster {
             wait_until("the brokers to meet", || broker.client().metadata(&[]).brokers.len() == brokers);
         }
         cluster
+    }
+
+    /// With no servers yet.
+    pub fn on(etcd: EtcdCluster) -> Self {
+        Self { brokers: Vec::new(), bookies: Vec::new(), etcd, broker_flags: Vec::new() }
     }
 
     #[track_caller]

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::net::{TcpStream, ToSocketAddrs};
 
 use bytes::Bytes;
-use daybook_wire::Request;
+use daybook_wire::messages::{SaslAuthenticateRequest, SaslHandshakeRequest};
+use daybook_wire::{Request, ResponseError};
 
 use crate::wait::PATIENCE;
 
@@ -31,6 +32,24 @@ impl Connection {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
         Ok(Self { stream, last_correlation_id: 0 })
+    }
+
+    /// A new connection that has logged in.
+    #[track_caller]
+    pub fn open_as(address: impl ToSocketAddrs, user: &str, password: &str) -> Self {
+        let mut connection = Self::open(address).unwrap();
+        connection.log_in(user, password).unwrap();
+        connection
+    }
+
+    /// Logs in by SASL PLAIN, or does so again. Gives the lifetime of the login in milliseconds, or 0 if it has no end.
+    #[track_caller]
+    pub fn log_in(&mut self, user: &str, password: &str) -> Result<i64, ResponseError> {
+        let check = |code| ResponseError::try_from_code(code).map_or(Ok(()), Err);
+        check(self.call(&SaslHandshakeRequest::default().with_mechanism("PLAIN".into()), 1).error_code)?;
+        let message = format!("\0{user}\0{password}");
+        let answer = self.call(&SaslAuthenticateRequest::default().with_auth_bytes(message.into()), 2);
+        check(answer.error_code).map(|()| answer.session_lifetime_ms)
     }
 
     /// For raw bytes, and for timeouts of a test's own.

@@ -14,15 +14,18 @@ mod kafka;
 mod process;
 mod server;
 mod small_disk;
+mod users;
 mod wait;
 
 pub use binary::{binary, daybook, installed, java, python, repository};
 pub use client::{Client, batch_of, fetch_request, now_ms, produce_request, topic_name};
 pub use cluster::Cluster;
 pub use connection::{CLIENT_ID, Connection, Pending};
+pub use daybook_test_pki::{self as pki, Authority, Issued};
 pub use kafka::Kafka;
 pub use process::Process;
 pub use rustix::process::Signal;
 pub use server::{Server, http_get, try_http};
 pub use small_disk::SmallDisk;
+pub use users::{AUTHORIZER, acl};
 pub use wait::{PATIENCE, eventually, eventually_within, wait_until};

@@ -7,6 +7,9 @@ import (
 	"os"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
 )
 
 type franzGo struct{}
@@ -23,7 +26,19 @@ var franzGoBalancers = map[string]kgo.GroupBalancer{
 	"cooperative": kgo.CooperativeStickyBalancer(),
 }
 
+var franzGoMechanisms = map[string]sasl.Mechanism{
+	"PLAIN":         plain.Auth{User: user, Pass: password}.AsMechanism(),
+	"SCRAM-SHA-256": scram.Auth{User: user, Pass: password}.AsSha256Mechanism(),
+	"SCRAM-SHA-512": scram.Auth{User: user, Pass: password}.AsSha512Mechanism(),
+}
+
 func franzGoOptions(brokers []string, more ...kgo.Opt) []kgo.Opt {
+	if mechanism != "" {
+		more = append(more, kgo.SASL(franzGoMechanisms[mechanism]))
+	}
+	if config := tlsConfig(); config != nil {
+		more = append(more, kgo.DialTLSConfig(config))
+	}
 	return append(more,
 		kgo.SeedBrokers(brokers...),
 		kgo.WithLogger(kgo.BasicLogger(os.Stderr, kgo.LogLevelInfo, nil)),
@@ -35,6 +50,10 @@ func franzGoOptions(brokers []string, more ...kgo.Opt) []kgo.Opt {
 
 func (franzGo) producer(brokers []string, topic, codec string) func([]record) {
 	client := must(kgo.NewClient(franzGoOptions(brokers, kgo.ProducerBatchCompression(franzGoCodecs[codec]))...))
+	// Producing would try a wrong password for ever.
+	if mechanism != "" {
+		check(client.Ping(context.Background()))
+	}
 	headers := []kgo.RecordHeader{{Key: "codec", Value: []byte(codec)}}
 	return func(records []record) {
 		var round []*kgo.Record

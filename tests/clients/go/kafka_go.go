@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/sasl/plain"
 )
 
 type kafkaGo struct{}
@@ -18,9 +19,20 @@ var kafkaGoCodecs = map[string]kafka.Compression{
 	"zstd":   kafka.Zstd,
 }
 
+func kafkaGoDialer() *kafka.Dialer {
+	dialer := &kafka.Dialer{Timeout: sessionTimeout, TLS: tlsConfig()}
+	// For SCRAM it needs another library.
+	if mechanism == "PLAIN" {
+		dialer.SASLMechanism = plain.Mechanism{Username: user, Password: password}
+	}
+	return dialer
+}
+
 func (kafkaGo) producer(brokers []string, topic, codec string) func([]record) {
+	dialer := kafkaGoDialer()
 	writer := &kafka.Writer{
 		Addr:         kafka.TCP(brokers...),
+		Transport:    &kafka.Transport{DialTimeout: dialer.Timeout, TLS: dialer.TLS, SASL: dialer.SASLMechanism},
 		Topic:        topic,
 		Compression:  kafkaGoCodecs[codec],
 		RequiredAcks: kafka.RequireAll,
@@ -43,6 +55,7 @@ func (kafkaGo) consume(running context.Context, brokers []string, topic, group, 
 	member := must(kafka.NewConsumerGroup(kafka.ConsumerGroupConfig{
 		ID:                group,
 		Brokers:           brokers,
+		Dialer:            kafkaGoDialer(),
 		Topics:            []string{topic},
 		SessionTimeout:    sessionTimeout,
 		HeartbeatInterval: heartbeatInterval,
@@ -64,6 +77,7 @@ func (kafkaGo) consume(running context.Context, brokers []string, topic, group, 
 		for _, assigned := range generation.Assignments[topic] {
 			// A reader closes only once its fetch has returned, which by default takes 10 seconds.
 			config := kafka.ReaderConfig{Brokers: brokers, Topic: topic, Partition: assigned.ID, MaxWait: time.Second}
+			config.Dialer = kafkaGoDialer()
 			reader := kafka.NewReader(config)
 			check(reader.SetOffset(assigned.Offset))
 			generation.Start(func(held context.Context) { readPartition(held, reader, generation) })

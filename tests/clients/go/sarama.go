@@ -23,6 +23,10 @@ func (library withSarama) config() *sarama.Config {
 	config.Consumer.Offsets.AutoCommit.Interval = linger
 	config.Consumer.Group.Session.Timeout = sessionTimeout
 	config.Consumer.Group.Heartbeat.Interval = heartbeatInterval
+	config.Net.TLS.Config = tlsConfig()
+	config.Net.TLS.Enable = config.Net.TLS.Config != nil
+	// For SCRAM it needs another library.
+	config.Net.SASL.Enable, config.Net.SASL.User, config.Net.SASL.Password = mechanism == "PLAIN", user, password
 	if library.exactlyOnce {
 		config.Producer.Idempotent = true
 		config.Producer.RequiredAcks = sarama.WaitForAll

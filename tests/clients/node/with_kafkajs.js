@@ -2,6 +2,7 @@
 "use strict";
 
 const { on, once, EventEmitter } = require("node:events");
+const { readFileSync } = require("node:fs");
 const readline = require("node:readline");
 const { CompressionTypes, Kafka } = require("kafkajs");
 
@@ -82,6 +83,13 @@ async function transact(kafka, from, to, group) {
   await Promise.all([consumer.disconnect(), producer.disconnect()]);
 }
 
+function login({ LOGIN_CA, LOGIN_MECHANISM, LOGIN_USER, LOGIN_PASSWORD }) {
+  return {
+    ssl: LOGIN_CA && { ca: readFileSync(LOGIN_CA) },
+    sasl: LOGIN_MECHANISM && { mechanism: LOGIN_MECHANISM, username: LOGIN_USER, password: LOGIN_PASSWORD },
+  };
+}
+
 function fail(error) {
   console.error(error);
   process.exit(1);
@@ -90,5 +98,5 @@ function fail(error) {
 const [verb, bootstrap, ...rest] = process.argv.slice(2);
 const logCreator = () => (entry) => console.error(JSON.stringify(entry.log));
 // By default it gives a connection one second, which a busy machine may miss.
-const kafka = new Kafka({ brokers: bootstrap.split(","), connectionTimeout: 60_000, logCreator });
+const kafka = new Kafka({ brokers: bootstrap.split(","), connectionTimeout: 60_000, logCreator, ...login(process.env) });
 ({ produce, consume, transact })[verb](kafka, ...rest).catch(fail);

@@ -144,3 +144,52 @@ fn an_etcd_put_back_from_a_snapshot_is_frozen_by_running_bookies_and_then_brough
     assert_eq!(client.values("orders", 0), ["before", "since", "after"]);
     assert!(cluster.bookies.iter_mut().all(|bookie| bookie.process().status().is_none()));
 }
+
+#[test]
+#[ignore = "needs etcd"]
+fn pinned_servers_found_nothing_and_an_unwatched_restore_misses_no_bookie_and_loses_nothing_unasked() {
+    let folder = tempfile::tempdir().unwrap();
+    let (id_file, backups) = (folder.path().join("id"), folder.path().join("backups"));
+    fs::create_dir(&backups).unwrap();
+    let mut cluster = Cluster::start(1, 1, &[]);
+    let client = cluster.client();
+    client.create_topic("orders", 1, 1, &[]);
+    client.produce("orders", 0, &["only here"]);
+    let run = |cluster: &Cluster, line: &str| {
+        metadata(cluster, folder.path(), &Vec::from_iter(line.split(' ').chain(["--cluster-id-file=id"])))
+    };
+    let back_up = "backup backups --keep=1 --output=json";
+    fs::write(&id_file, "0".repeat(32)).unwrap();
+    assert_fails(run(&cluster, back_up), 1, "and not 0000");
+    fs::remove_file(&id_file).unwrap();
+    let saved = effect(run(&cluster, back_up));
+    fs::write(&id_file, saved["cluster"].as_str().unwrap()).unwrap();
+
+    cluster.brokers[0].kill();
+    let gone = cluster.bookies.pop().unwrap().announced("id").to_owned();
+    cluster.etcd.replace(None);
+    let server = |line: &str| {
+        let mut command = daybook();
+        command.current_dir(&folder).args(line.split(' ')).args(["--metadata", &cluster.etcd.urls().join(",")]);
+        Process::spawn(command.args(["--cluster-id-file=id", "--listen=127.0.0.1:0", "--http=127.0.0.1:0"]))
+    };
+    assert_fails(server("broker"), 1, "is empty");
+    let (broker, blank) = (server("broker --metadata-wait"), server("bookie --data-dir=blank --metadata-wait"));
+    wait_until("both to wait", || [&broker, &blank].iter().all(|server| server.stderr().contains("is empty")));
+    assert_fails(run(&cluster, back_up), 1, "holds no cluster");
+
+    assert_fails(run(&cluster, "restore backups --yes --patience=0s"), 1, "waited in vain for");
+    assert_fails(run(&cluster, back_up), 1, "frozen");
+    wait_until("the bookie to start, and not the broker", || {
+        blank.stdout().contains("ready") && broker.stderr().contains("frozen")
+    });
+    let restore = format!("restore backups --yes --give-up={gone}");
+    assert_fails(run(&cluster, &format!("{restore} --bookies=2 --patience=2s")), 1, "waited in vain for");
+    assert_fails(run(&cluster, &format!("{restore} --refuse-loss")), 1, "data would be given up");
+    assert_eq!(broker.stdout(), "");
+    assert!(run(&cluster, &format!("{restore} --bookies=1")).wait().success());
+    wait_until("the broker to start", || broker.stdout().contains("ready"));
+    let mut verify = daybook();
+    verify.current_dir(&folder).args(["metadata", "verify", "backups", "--output=json"]);
+    assert_eq!(effect(Process::spawn(&mut verify)), saved);
+}

@@ -3,7 +3,9 @@
 mod compaction;
 mod frameworks;
 mod groups;
+mod logins;
 mod program;
+mod toolbox;
 mod tools;
 mod transactions;
 

@@ -11,6 +11,7 @@ pub(super) enum Program {
     Librdkafka,
     Kcat,
     KafkaPython,
+    KafkaPythonForKafka0,
     Java,
     FranzGo,
     KafkaGo,
@@ -36,6 +37,11 @@ impl Program {
             Self::Librdkafka => python("with_librdkafka.py"),
             Self::Kcat => python("with_kcat.py"),
             Self::KafkaPython => python("with_kafka_python.py"),
+            Self::KafkaPythonForKafka0 => {
+                let mut command = Self::KafkaPython.command();
+                command.env("KAFKA_RELEASE", "0.11");
+                command
+            }
             Self::Java => java("java", "WithJava"),
             Self::FranzGo => go("franz-go"),
             Self::KafkaGo => go("kafka-go"),
@@ -95,6 +101,11 @@ impl Running {
     #[track_caller]
     pub(super) fn tell(&mut self, line: &str) {
         writeln!(self.input.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    /// The same for a program that may have failed already.
+    pub(super) fn offer(&mut self, line: &str) {
+        let _ = writeln!(self.input.as_ref().unwrap(), "{line}");
     }
 
     /// Writes a line, and waits for one more that starts with `answer`. Gives all that was printed in between.

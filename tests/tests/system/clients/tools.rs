@@ -1,93 +1,34 @@
-//! Kafka's own command-line tools. They take turns in one JVM, since its start costs more than most of them do.
+//! Kafka's own command-line tools, on topics, groups and settings.
 
-use std::fs;
+use daybook_tests::{Server, eventually};
 
-use daybook_tests::{Server, eventually, java};
-
-use super::program::Running;
-
-const TOPICS: &str = "org.apache.kafka.tools.TopicCommand";
-const CONFIGS: &str = "kafka.admin.ConfigCommand";
-const GROUPS: &str = "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand";
-const PRODUCER: &str = "org.apache.kafka.tools.ConsoleProducer";
-const CONSUMER: &str = "org.apache.kafka.tools.consumer.ConsoleConsumer";
-const PRODUCER_PERFORMANCE: &str = "org.apache.kafka.tools.ProducerPerformance";
-const CONSUMER_PERFORMANCE: &str = "org.apache.kafka.tools.ConsumerPerformance";
-const TRANSACTIONS: &str = "org.apache.kafka.tools.TransactionsCommand";
-const DELETE_RECORDS: &str = "org.apache.kafka.tools.DeleteRecordsCommand";
-const OFFSETS: &str = "org.apache.kafka.tools.GetOffsetShell";
-const LOG_DIRS: &str = "org.apache.kafka.tools.LogDirsCommand";
-const ELECTION: &str = "org.apache.kafka.tools.LeaderElectionCommand";
-const REASSIGN: &str = "org.apache.kafka.tools.reassign.ReassignPartitionsCommand";
-const FEATURES: &str = "org.apache.kafka.tools.FeatureCommand";
-
-struct Tools {
-    jvm: Running,
-    server: Server,
-}
-
-impl Tools {
-    /// What the tool printed, with each run of blanks as one space. It must succeed.
-    #[track_caller]
-    fn run_as_given(&mut self, command: &str) -> String {
-        let printed = self.jvm.ask(command, "exit ");
-        let printed = printed.strip_suffix("exit 0\n").unwrap_or_else(|| panic!("{command} failed: {printed}"));
-        let lines = printed.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
-    }
-
-    #[track_caller]
-    fn run(&mut self, tool: &str, arguments: &str) -> String {
-        self.run_as_given(&format!("{tool} --bootstrap-server {} {arguments}", self.server.address()))
-    }
-
-    /// Several tools report an error and still exit with 0, so what they print is always checked.
-    #[track_caller]
-    fn expect(&mut self, tool: &str, arguments: &str, expected: &str) {
-        let printed = self.run(tool, arguments);
-        assert!(printed.contains(expected), "{tool} {arguments}: no {expected:?} in:\n{printed}");
-    }
-
-    /// For a question whose answer may lag behind a change, as it may in Kafka.
-    #[track_caller]
-    fn expect_soon(&mut self, tool: &str, arguments: &str, expected: &str) {
-        eventually(&format!("{expected:?} from {tool} {arguments}"), || {
-            let printed = self.run(tool, arguments);
-            printed.contains(expected).then_some(()).ok_or(printed)
-        });
-    }
-
-    /// The path of a new file with this content.
-    fn file(&self, content: &str) -> String {
-        let path = self.server.data_dir().with_file_name("argument.json");
-        fs::write(&path, content).unwrap();
-        path.display().to_string()
-    }
-}
+use super::toolbox::{
+    CONFIGS, CONSUMER, CONSUMER_PERFORMANCE, DELETE_RECORDS, ELECTION, FEATURES, GROUPS, LOG_DIRS, OFFSETS, PRODUCER,
+    PRODUCER_PERFORMANCE, REASSIGN, TOPICS, TRANSACTIONS, Tools,
+};
 
 #[test]
 #[ignore = "needs Kafka's tools"]
 fn kafkas_own_tools_work() {
     let server =
         Server::standalone(&["--set=offsets.topic.num.partitions=2", "--set=transaction.state.log.num.partitions=2"]);
-    let quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn";
-    let tools = &mut Tools { jvm: Running::start(java("kafka", "Tools").env("JDK_JAVA_OPTIONS", quiet)), server };
-    topics(tools);
+    let tools = &mut Tools::start(server.address());
+    topics(tools, &server);
     configs(tools);
     consoles(tools);
     consumer_groups(tools);
-    performance_tests(tools);
+    performance_tests(tools, &server);
     transactions(tools);
     storage(tools);
-    leaders(tools);
+    leaders(tools, &server);
 }
 
-fn topics(tools: &mut Tools) {
+fn topics(tools: &mut Tools, server: &Server) {
     tools.expect(TOPICS, "--create --topic words --partitions 1 --config retention.ms=3600000", "Created topic words.");
     tools.expect(TOPICS, "--create --topic spare --partitions 2 --replication-factor 1", "Created topic spare.");
     tools.expect_soon(TOPICS, "--list", "spare\nwords");
     tools.run(TOPICS, "--alter --topic spare --partitions 3");
-    let leader = tools.server.broker_id();
+    let leader = server.broker_id();
     tools.expect_soon(TOPICS, "--describe --topic spare", &format!("Partition: 2 Leader: {leader} Replicas: {leader}"));
     tools.expect(TOPICS, "--describe --topic words", "retention.ms=3600000");
     tools.run(TOPICS, "--delete --topic spare");
@@ -135,11 +76,10 @@ fn consumer_groups(tools: &mut Tools) {
     assert!(!tools.run(GROUPS, "--list").contains("newer"));
 }
 
-fn performance_tests(tools: &mut Tools) {
+fn performance_tests(tools: &mut Tools, server: &Server) {
     tools.expect(TOPICS, "--create --topic load --partitions 2", "Created topic load.");
     let load = "--topic load --num-records 1000 --record-size 100 --throughput -1";
-    let produce =
-        format!("{PRODUCER_PERFORMANCE} {load} --producer-props bootstrap.servers={}", tools.server.address());
+    let produce = format!("{PRODUCER_PERFORMANCE} {load} --producer-props bootstrap.servers={}", server.address());
     for command in [produce.clone(), produce + " --transactional-id loader"] {
         let printed = tools.run_as_given(&command);
         assert!(printed.contains("1000 records sent"), "{printed}");
@@ -164,9 +104,9 @@ fn storage(tools: &mut Tools) {
     tools.expect(LOG_DIRS, "--describe --topic-list words", r#"{"partition":"words-0","size":"#);
 }
 
-fn leaders(tools: &mut Tools) {
+fn leaders(tools: &mut Tools, server: &Server) {
     tools.expect(ELECTION, "--election-type preferred --topic words --partition 0", "already elected");
-    let replicas = [tools.server.broker_id()];
+    let replicas = [server.broker_id()];
     let plan =
         serde_json::json!({"version": 1, "partitions": [{"topic": "words", "partition": 0, "replicas": replicas}]});
     let file = tools.file(&plan.to_string());

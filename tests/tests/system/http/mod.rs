@@ -1,6 +1,8 @@
 //! The HTTP API, as bytes and JSON, since those are what is kept for ever. One test speaks through the client.
 
 mod nodes;
+mod pool;
+mod records;
 mod refusals;
 mod topics;
 

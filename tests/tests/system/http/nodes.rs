@@ -43,7 +43,8 @@ fn a_broker_lists_the_servers_and_follows_a_bookie_to_a_new_address() {
     cluster.add_broker(&["--zone=b"]).client().create_topic("t", 2, 1, &[]);
     let (broker, bookie) = (&cluster.brokers[0], &mut cluster.bookies[0]);
     let listeners = json!([{"name": "PLAINTEXT", "address": broker.address()}]);
-    let brokers = json!([{"id": 0, "zone": "b", "listeners": listeners, "leaving": false, "partitions": 2}]);
+    let brokers =
+        json!([{"id": 0, "zone": "b", "listeners": listeners, "warming": false, "leaving": false, "partitions": 2}]);
     assert_eq!(ask(broker, "GET /brokers").of(200), json!({"brokers": brokers}));
 
     let (id, cluster_id) = (bookie.announced("id").to_owned(), &ask(broker, "GET /status").of(200)["clusterId"]);

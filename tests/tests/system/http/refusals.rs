@@ -24,6 +24,7 @@ fn a_malformed_request_gets_a_code_a_message_and_a_hint() {
     }
     send(&server, "PATCH /topics/t", JSON, r#"{"name": "u"}"#).assert_refused(400, "BadRequest", "unknown field");
     ask(&server, "DELETE /topics/t?dryRun=true").assert_refused(400, "BadRequest", "query");
+    ask(&server, "GET /topics?name=t").assert_refused(400, "BadRequest", "query");
     ask(&server, "GET /topics/%ff").assert_refused(400, "BadRequest", "UTF-8");
     for request in ["GET ", "GET /topic", "DELETE /topics/", "GET /topics/t/more", "GET 0/status"] {
         ask(&server, request).assert_refused(404, "UnknownRoute", "/api/v1");
@@ -37,15 +38,15 @@ fn a_malformed_request_gets_a_code_a_message_and_a_hint() {
 }
 
 #[test]
-fn a_body_may_have_64_kib() {
+fn a_body_may_have_1_mib() {
     let server = Server::standalone(&[]);
     let padded = |bytes: usize| " ".repeat(bytes - 12) + r#"{"name":"t"}"#;
-    send(&server, "POST /topics", JSON, &padded(65_537)).assert_refused(413, "BodyTooLarge", "65536");
-    send(&server, "POST /topics", JSON, &padded(65_536)).of(201);
+    send(&server, "POST /topics", JSON, &padded((1 << 20) + 1)).assert_refused(413, "BodyTooLarge", "1048576");
+    send(&server, "POST /topics", JSON, &padded(1 << 20)).of(201);
 }
 
 #[test]
-fn a_web_page_can_change_nothing() {
+fn a_web_page_can_change_and_read_nothing() {
     let server = Server::standalone(&["--topic=t"]);
     let before = ask(&server, "GET /topics").of(200);
     let topic = json!({"name": "u"}).to_string();
@@ -62,7 +63,16 @@ fn a_web_page_can_change_nothing() {
     {
         send(&server, request, &page, body).assert_refused(403, "Forbidden", "web page");
     }
-    let preflight = send(&server, "OPTIONS /topics/t", &format!("{page}Access-Control-Request-Method: DELETE\r\n"), "");
+    let asking = "Origin: http://page.example\r\nAccess-Control-Request-Method: DELETE\r\n";
+    let preflight = send(&server, "OPTIONS /topics/t", asking, "");
     assert!(preflight.status == 405 && !preflight.head.contains("access-control"), "{preflight:?}");
     assert_eq!(ask(&server, "GET /topics").of(200), before);
+
+    let read = |headers: &str| send(&server, "GET /topics/t/records", &format!("{headers}\r\n"), "");
+    read("Host: page.example:9192").assert_refused(403, "Forbidden", "page.example");
+    read("Sec-Fetch-Site: cross-site").assert_refused(403, "Forbidden", "another site");
+    read("Sec-Fetch-Site: same-site").assert_refused(403, "Forbidden", "another site");
+    for headers in ["Host: localhost:1", "Sec-Fetch-Site: none", "Host: a.example\r\nSec-Daybook-Program: 1"] {
+        read(headers).of(200);
+    }
 }

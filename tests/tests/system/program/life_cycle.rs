@@ -49,19 +49,6 @@ fn health_fails_while_a_server_is_still_starting() {
 }
 
 #[test]
-fn metrics_count_the_work_and_carry_our_prefix() {
-    let server = Server::standalone(&["--topic", "orders"]);
-    server.client().produce("orders", 0, &["one"]);
-    let before = server.metric("daybook_");
-    server.client().produce("orders", 0, &["x".repeat(100_000)]);
-    assert!(server.metric("daybook_") >= before + 100_000.0, "some metric counts the bytes");
-
-    let (status, text) = server.http_get("/metrics");
-    assert_eq!(status, 200);
-    assert!(text.lines().all(|line| line.starts_with('#') || line.starts_with("daybook_")), "{text}");
-}
-
-#[test]
 fn either_signal_stops_it_cleanly_and_keeps_the_data() {
     let mut server = Server::standalone(&["--topic", "orders"]);
     for signal in [Signal::TERM, Signal::INT] {

@@ -39,7 +39,7 @@ fn bad_settings_and_flags_are_refused_before_anything_is_created() {
     for (arguments, words) in [
         (&["standalone", "--config=f"][..], &both_mistakes[..]),
         (&["standalone", "--config=missing"], &["missing: No such file", "--config"]),
-        (&["standalone", "--set", "ssl.keystore.location=x"], &["neither TLS nor logins"]),
+        (&["standalone", "--set", "ssl.keystore.password=x"], &["PEM files with no password"]),
         (&["standalone", "--set", "log.cleanup.policy=archive"], &["any of compact, delete"]),
         (&["standalone", "--set", "log.dirs=a,b"], &["set ledgerDirectories"]),
         (&["standalone", "--set", "nonsense"], &["KEY=VALUE"]),
@@ -49,7 +49,7 @@ fn bad_settings_and_flags_are_refused_before_anything_is_created() {
         (&["standalone", "--topic=orders:0"], &["from 1 up"]),
         (&["standalone", "--topic=a b"], &["--topic \"a b\"", "only ASCII letters"]),
         (&["standalone", "--topic=orders:10001"], &["at most 10000"]),
-        (&["standalone", "--https=127.0.0.1:0"], &["unexpected argument"]),
+        (&["standalone", "--https=127.0.0.1:0"], &["--https has no certificate"]),
         (&["broker"], &["--metadata"]),
         (&["broker", "--metadata=127.0.0.1:0"], &["--metadata http://"]),
         (&["broker", etcd, "--id=one"], &["--id", "whole number"]),

@@ -4,8 +4,8 @@ mod describing;
 mod late;
 mod life_cycle;
 mod moves;
-mod producer;
-mod reading;
+pub(crate) mod producer;
+pub(crate) mod reading;
 mod versions;
 mod writing;
 

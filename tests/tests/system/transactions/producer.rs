@@ -18,17 +18,17 @@ pub(super) const LONG_MS: i32 = 600_000;
 
 /// The versions of the requests in one version of transactions.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Protocol {
+pub(crate) struct Protocol {
     pub(super) end: i16,
     produce: i16,
     offsets: i16,
 }
 
-pub(super) const FIRST: Protocol = Protocol { end: 4, produce: 11, offsets: 4 };
-pub(super) const SECOND: Protocol = Protocol { end: 5, produce: 12, offsets: 5 };
+pub(crate) const FIRST: Protocol = Protocol { end: 4, produce: 11, offsets: 4 };
+pub(crate) const SECOND: Protocol = Protocol { end: 5, produce: 12, offsets: 5 };
 
 #[derive(Clone)]
-pub(super) struct Producer {
+pub(crate) struct Producer {
     pub(super) bootstrap: SocketAddr,
     pub(super) name: TransactionalId,
     pub(super) id: ProducerId,
@@ -45,7 +45,7 @@ impl Producer {
     }
 
     #[track_caller]
-    pub(super) fn start(bootstrap: SocketAddr, name: &str, protocol: Protocol) -> Self {
+    pub(crate) fn start(bootstrap: SocketAddr, name: &str, protocol: Protocol) -> Self {
         let mut producer = Self::new(bootstrap, name, protocol);
         producer.init(LONG_MS).unwrap();
         producer
@@ -74,7 +74,7 @@ impl Producer {
     }
 
     #[track_caller]
-    pub(super) fn write(&mut self, topic: &str, partition: i32, value: &str) -> Result<(), ResponseError> {
+    pub(crate) fn write(&mut self, topic: &str, partition: i32, value: &str) -> Result<(), ResponseError> {
         if self.protocol == FIRST {
             self.add(topic, &[partition])?;
         }
@@ -121,12 +121,12 @@ impl Producer {
     }
 
     #[track_caller]
-    pub(super) fn commit(&mut self) -> Result<(), ResponseError> {
+    pub(crate) fn commit(&mut self) -> Result<(), ResponseError> {
         self.end(true)
     }
 
     #[track_caller]
-    pub(super) fn abort(&mut self) -> Result<(), ResponseError> {
+    pub(crate) fn abort(&mut self) -> Result<(), ResponseError> {
         self.end(false)
     }
 
@@ -137,7 +137,7 @@ impl Producer {
     }
 
     #[track_caller]
-    pub(super) fn wait_for(&self, state: &str) {
+    pub(crate) fn wait_for(&self, state: &str) {
         eventually(state, || match self.describe() {
             Ok(described) if described.transaction_state.as_str() == state => Ok(()),
             other => Err(other.map(|it| it.transaction_state)),

@@ -14,7 +14,7 @@ const READ_COMMITTED: i8 = 1;
 
 /// The values, once no transaction is open in the partition.
 #[track_caller]
-pub(super) fn committed(bootstrap: SocketAddr, topic: &str, partition: i32) -> Vec<String> {
+pub(crate) fn committed(bootstrap: SocketAddr, topic: &str, partition: i32) -> Vec<String> {
     let (mut next, mut values) = (0, Vec::new());
     eventually("the end of every transaction", || -> Result<_, Box<dyn Error>> {
         let request = fetch_request(topic, partition, next).with_isolation_level(READ_COMMITTED);

@@ -2,8 +2,17 @@
 
 mod draining;
 mod force_close;
+mod groups;
 mod inspecting;
+mod manners;
+mod records;
+mod secured;
 mod showing;
+mod topics;
+mod users;
+mod whole_cluster;
+
+use std::process::Command;
 
 use daybook_tests::{Process, Server, daybook, eventually};
 use serde_json::Value;
@@ -16,6 +25,18 @@ struct Run {
 }
 
 impl Run {
+    /// It has no terminal.
+    fn of(command: &mut Command) -> Self {
+        let mut process = Process::spawn(command);
+        Self { code: process.wait().code().unwrap(), stdout: process.stdout(), stderr: process.stderr() }
+    }
+
+    #[track_caller]
+    fn json(&self) -> Value {
+        self.assert(0, &[]);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     /// The words may be on either stream.
     #[track_caller]
     fn assert(&self, code: i32, phrases: &[&str]) {
@@ -24,18 +45,14 @@ impl Run {
     }
 }
 
-/// It has no terminal.
 fn run(server: &Server, line: &str) -> Run {
     let url = format!("http://{}", server.announced("http"));
-    let mut process = Process::spawn(daybook().env("DAYBOOK_SERVER", url).args(line.split(' ')));
-    Run { code: process.wait().code().unwrap(), stdout: process.stdout(), stderr: process.stderr() }
+    Run::of(daybook().env("DAYBOOK_SERVER", url).args(line.split(' ')))
 }
 
 #[track_caller]
 fn json(server: &Server, line: &str) -> Value {
-    let run = run(server, &format!("{line} -o json"));
-    run.assert(0, &[]);
-    serde_json::from_str(&run.stdout).unwrap()
+    run(server, &format!("{line} -o json")).json()
 }
 
 /// It polls the route, which costs far less than a process each time.

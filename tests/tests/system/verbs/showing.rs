@@ -26,7 +26,7 @@ fn a_standalone_server_is_shown_and_bad_usage_is_refused() {
         ("cluster force-close u/v:0 --yes", 1, "does not exist"),
         ("cluster force-close t", 2, "such as orders:0"),
         ("cluster drain main-bookie-0", 2, "16 hexadecimal digits"),
-        ("status --server https://127.0.0.1:1", 2, "expected http://HOST:PORT"),
+        ("status --server ftp://127.0.0.1:1", 2, "expected http://HOST:PORT"),
         ("status -o yaml", 2, "text, json"),
     ] {
         run(&server, line).assert(code, &[words]);
