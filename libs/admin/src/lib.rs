@@ -33,7 +33,7 @@ pub use copies::{Copies, ForceClose, Loss, Losses, Tally};
 pub use error::{Code, Error};
 pub use groups::{
     Group, GroupPartition, GroupProtocol, GroupState, GroupSummary, Groups, Lag, Member, Move, Moves, Seek, Unanswered,
-    group_name, group_segment,
+    at_least, group_name, group_segment,
 };
 pub use nodes::{
     BookieCounts, BookieDisk, Broker, BrokerStatus, Brokers, Config, Listener, Partition, PartitionCounts, Role,

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
 
+use daybook_admin::at_least;
 use daybook_cluster::Cluster;
 use daybook_coordinator::{GroupId, Summary};
 use daybook_service::metrics::{Family, Page};
@@ -84,16 +84,16 @@ fn write_lags(page: &mut Page, lags: &[(&str, &TopicLag)]) {
 
     let family =
         page.gauge("daybook_group_lag_seconds", "The age of the oldest record that a group has not committed.");
-    by_topic(family, "group", lags, |all| at_least(all, |lag| lag.age, Duration::max).map(|age| age.as_secs_f64()));
+    by_topic(family, "group", lags, |lag| lag.age.map(|age| age.as_secs_f64()), f64::max);
     let family = page.gauge("kafka_consumergroup_current_offset", "A group's commit, or -1 if it has none.");
     by_partition(family, lags, |lag| Some(lag.committed));
     let family = page.gauge("kafka_consumergroup_lag", "Offsets from a group's commit to the high watermark, or -1.");
     by_partition(family, lags, |lag| lag.records);
     // Only histograms and summaries may end in `_sum`.
     let family = page.untyped("kafka_consumergroup_current_offset_sum", "The sum of a group's commits in a topic.");
-    by_topic(family, "consumergroup", lags, |all| at_least(all, |lag| Some(lag.committed), i64::saturating_add));
+    by_topic(family, "consumergroup", lags, |lag| Some(lag.committed), i64::saturating_add);
     let family = page.untyped("kafka_consumergroup_lag_sum", "The sum of a group's lag in a topic.");
-    by_topic(family, "consumergroup", lags, |all| at_least(all, |lag| lag.records, i64::saturating_add));
+    by_topic(family, "consumergroup", lags, |lag| lag.records, i64::saturating_add);
 }
 
 fn by_partition(mut family: Family<'_>, lags: &[(&str, &TopicLag)], value: impl Fn(&Lag) -> Option<i64>) {
@@ -106,44 +106,16 @@ fn by_partition(mut family: Family<'_>, lags: &[(&str, &TopicLag)], value: impl 
     }
 }
 
-fn by_topic<T: Display>(
+fn by_topic<T: Display + Default + PartialEq>(
     mut family: Family<'_>,
     label: &str,
     lags: &[(&str, &TopicLag)],
-    value: impl Fn(&BTreeMap<i32, Lag>) -> Option<T>,
-) {
-    for (group, TopicLag { topic, partitions }) in lags {
-        if let Some(value) = value(partitions) {
-            family.sample(&[(label, group), ("topic", &topic.name)], value);
-        }
-    }
-}
-
-/// Combines the figures that are known, so that an alert goes on firing while one leader is away. But zero would say
-/// that all is well, so it needs them all.
-fn at_least<T: Default + PartialEq>(
-    all: &BTreeMap<i32, Lag>,
     figure: fn(&Lag) -> Option<T>,
     add: fn(T, T) -> T,
-) -> Option<T> {
-    let figures = || all.values().map(figure);
-    let known = figures().flatten().fold(T::default(), add);
-    (known != T::default() || figures().all(|figure| figure.is_some())).then_some(known)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_total_with_unknown_parts_is_a_lower_bound_and_never_zero() {
-        let total = |records: [Option<i64>; 2]| {
-            let [one, other] = records.map(|records| Lag { committed: 0, records, age: None });
-            at_least(&[(0, one), (1, other)].into(), |lag| lag.records, i64::saturating_add)
-        };
-        assert_eq!(total([Some(2), Some(3)]), Some(5));
-        assert_eq!(total([Some(0), Some(0)]), Some(0));
-        assert_eq!(total([Some(2), None]), Some(2));
-        assert_eq!(total([Some(0), None]), None);
+) {
+    for (group, TopicLag { topic, partitions }) in lags {
+        if let Some(value) = at_least(partitions.values().map(figure), add) {
+            family.sample(&[(label, group), ("topic", &topic.name)], value);
+        }
     }
 }

@@ -194,7 +194,12 @@ impl Lag {
     }
 }
 
-fn at_least<T: Default + PartialEq>(mut all: impl Iterator<Item = Option<T>> + Clone, add: fn(T, T) -> T) -> Option<T> {
+/// Combines the figures that are known, so that an alert goes on firing while one leader is away. But zero would say
+/// that all is well, so it needs them all.
+pub fn at_least<T: Default + PartialEq>(
+    mut all: impl Iterator<Item = Option<T>> + Clone,
+    add: fn(T, T) -> T,
+) -> Option<T> {
     all.clone().flatten().reduce(add).filter(|known| *known != T::default() || all.all(|figure| figure.is_some()))
 }
 
