@@ -5,13 +5,12 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use daybook_cluster::{BrokerId, Caller, Cluster, JoinError, Membership, PeerPort};
+use daybook_cluster::{Caller, Cluster, JoinError, Membership, PeerPort};
 use daybook_ledger::{Client, ClientConfig};
 use daybook_metadata::SharedStore;
 use daybook_service::metrics::{Published, publish};
 use daybook_service::{Health, ListenError};
 use daybook_transport::SharedTransport;
-use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -50,15 +49,12 @@ pub enum StartError {
 
 /// A running broker. Dropping it is a crash.
 pub struct Broker {
-    cluster: Cluster,
-    creator: Creator,
     admin: Admin,
     addresses: Vec<SocketAddr>,
     peer_address: Option<String>,
-    listeners: Vec<AbortOnDropHandle<()>>,
-    coordinators: [AbortOnDropHandle<()>; 2],
+    /// All that serves requests. It goes on until the partitions have been handed over.
+    tasks: Vec<AbortOnDropHandle<()>>,
     metrics: Published,
-    sampler: AbortOnDropHandle<()>,
     supervisor: Supervisor,
     membership: Membership,
 }
@@ -73,15 +69,8 @@ impl Broker {
         mut random: fastrand::Rng,
     ) -> Result<Self, StartError> {
         metrics::register(&settings.listeners);
-        let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
         let doors = Doors::load(&settings.listeners, &settings.security)?;
-        for (wanted, door) in settings.listeners.iter_mut().zip(&doors.listeners) {
-            let (socket, address) = listen(wanted).await?;
-            (wanted.bind, wanted.advertised) =
-                (wanted.bind.or_port(address.port()), wanted.advertised.or_port(address.port()));
-            listeners.push(Listener { door: door.clone(), socket });
-            addresses.push(address);
-        }
+        let (listeners, addresses) = listen_for_clients(&mut settings.listeners, &doors).await?;
         let settings = Arc::new(settings);
         let (callers, calling) = mpsc::channel(WAITING_CALLERS);
         let peer_port = match &settings.peer_listener {
@@ -90,30 +79,22 @@ impl Broker {
         };
         let peer_address = peer_port.as_ref().map(|port| port.listener.address());
 
-        let config = daybook_cluster::Config {
-            id: settings.id.map(BrokerId),
-            listeners: settings.advertised(),
-            zone: settings.rack.clone(),
-            lease: settings.session_timeout,
-            warm_up: settings.warm_up,
-        };
-        let (cluster, membership) = Cluster::join(config, store.clone(), peer_port, health, random.fork()).await?;
+        let (cluster, membership) =
+            Cluster::join(settings.for_cluster(), store.clone(), peer_port, health, random.fork()).await?;
         let security = Security::start(cluster.clone(), settings.security.clone(), doors).await?;
         let (peers, arrivals) = Peers::new(cluster.clone(), transport.clone(), calling).await;
-        let ledgers =
+        let bookies =
             Client::start(ledger_config(&settings), store, transport, cluster.cluster_id(), random.fork()).await;
         let live = Live::new(cluster.clone(), settings.clone());
-        let (supervisor, partitions) = Supervisor::start(cluster.clone(), ledgers.clone(), live.clone());
-        let (groups, coordinators) = Groups::start(settings.clone(), &partitions, health);
-        let (transactions, transaction_coordinators) =
+        let (supervisor, partitions) = Supervisor::start(cluster.clone(), bookies.clone(), live.clone());
+        let (groups, group_host) = Groups::start(settings.clone(), &partitions, health);
+        let (transactions, transaction_host) =
             Transactions::start(settings.transactions, &partitions, peers.clone(), health);
-        let coordinators = [coordinators, transaction_coordinators];
+
         let creator = Creator::new(cluster.clone(), live.clone());
-
         let verifier = Verifier::new(cluster.clone(), peers.clone());
-
         let routes = [
-            api::admin::routes(&partitions, &creator, &ledgers, &live),
+            api::admin::routes(&partitions, &creator, &bookies, &live),
             api::data::routes(&partitions, &groups, &verifier, &settings, random.fork()),
             api::groups::routes(&groups, &cluster, &creator, &verifier, &security, &settings),
             api::security::routes(&cluster),
@@ -124,40 +105,23 @@ impl Broker {
         let sampler = health.spawn_vital("the sampler of throughput", throughput.clone().sample(partitions.clone()));
         let answering = arrivals.serve(&routes, [lag::route(&partitions), throughput.route()]);
         let answering = health.spawn_vital("the answers to peers", answering);
-        let lags = Lags::new(cluster.clone(), peers.clone(), random.fork());
-        let metrics = publish(metrics::State::new(partitions.clone(), groups.clone(), lags));
+        let lags = Arc::new(Lags::new(cluster.clone(), peers.clone(), random.fork()));
+        let metrics = publish(metrics::State::new(partitions, groups, lags.clone()));
         let pipeline = Pipeline::new(Table::new(routes), settings.network.clone(), security.clone());
         let serve = |listener: Listener| {
             health.spawn_vital(format!("the listener {}", listener.door.name), pipeline.clone().accept(listener))
         };
-        let listeners = listeners.into_iter().map(serve).chain([answering]).collect();
-        let admin = Admin {
-            cluster: cluster.clone(),
-            creator: creator.clone(),
-            bookies: ledgers,
-            leaders: Leaders::new(cluster.clone(), peers.clone(), live),
-            groups: Arc::new(GroupAdmin::new(cluster.clone(), peers.clone(), random.fork())),
-            settings,
-            security,
-            throughput,
-        };
-        Ok(Self {
-            cluster,
-            creator,
-            admin,
-            addresses,
-            peer_address,
-            listeners,
-            coordinators,
-            metrics,
-            sampler,
-            supervisor,
-            membership,
-        })
+        let tasks =
+            listeners.into_iter().map(serve).chain([answering, group_host, transaction_host, sampler]).collect();
+
+        let leaders = Leaders::new(cluster.clone(), peers.clone(), live);
+        let groups = Arc::new(GroupAdmin::new(cluster.clone(), peers, lags));
+        let admin = Admin { cluster, creator, bookies, leaders, groups, settings, security, throughput };
+        Ok(Self { admin, addresses, peer_address, tasks, metrics, supervisor, membership })
     }
 
     pub fn id(&self) -> i32 {
-        self.cluster.id().0
+        self.admin.cluster.id().0
     }
 
     pub fn admin(&self) -> Admin {
@@ -181,10 +145,10 @@ impl Broker {
 
     /// Waits, for a bounded time, until every partition has a leader.
     pub async fn await_leaders(&self) {
-        let topics: Vec<_> = self.cluster.view().topics().cloned().collect();
+        let topics: Vec<_> = self.admin.cluster.view().topics().cloned().collect();
         let all_led = async {
             for topic in &topics {
-                self.cluster.await_leaders(topic).await;
+                self.admin.cluster.await_leaders(topic).await;
             }
         };
         if tokio::time::timeout(LEADERS_TIMEOUT, all_led).await.is_err() {
@@ -194,23 +158,34 @@ impl Broker {
 
     /// Creates the topic with this broker's defaults, unless it exists.
     pub async fn ensure_topic(&self, name: &str, partitions: Option<i32>) -> Result<(), String> {
-        self.creator.ensure(name, partitions).await.map(drop).map_err(|refusal| refusal.message)
+        self.admin.creator.ensure(name, partitions).await.map(drop).map_err(|refusal| refusal.message)
     }
 
     /// Hands its partitions to other brokers, if there are any, and closes their ledgers. Every step is bounded.
     pub async fn stop(self) {
         let redirecting = if self.membership.hand_over().await { REDIRECTING } else { Duration::ZERO };
         tokio::join!(self.supervisor.stop(), tokio::time::sleep(redirecting));
-        drop((self.listeners, self.coordinators, self.metrics, self.sampler));
+        drop((self.tasks, self.metrics));
         self.membership.leave().await;
     }
 }
 
-async fn listen(wanted: &settings::Listener) -> Result<(TcpListener, SocketAddr), ListenError> {
+/// Also puts the ports that were bound in place of port 0.
+async fn listen_for_clients(
+    wanted: &mut [settings::Listener],
+    doors: &Doors,
+) -> Result<(Vec<Listener>, Vec<SocketAddr>), ListenError> {
     const SETTING: &str = "--listen";
-    let socket = daybook_service::listen(&wanted.bind.to_string(), SETTING).await?;
-    let address = socket.local_addr().map_err(cannot_listen(wanted, SETTING))?;
-    Ok((socket, address))
+    let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
+    for (wanted, door) in wanted.iter_mut().zip(&doors.listeners) {
+        let socket = daybook_service::listen(&wanted.bind.to_string(), SETTING).await?;
+        let address = socket.local_addr().map_err(cannot_listen(wanted, SETTING))?;
+        (wanted.bind, wanted.advertised) =
+            (wanted.bind.or_port(address.port()), wanted.advertised.or_port(address.port()));
+        listeners.push(Listener { door: door.clone(), socket });
+        addresses.push(address);
+    }
+    Ok((listeners, addresses))
 }
 
 async fn listen_for_peers(

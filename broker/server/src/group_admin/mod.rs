@@ -32,7 +32,7 @@ const MAX_LISTS: usize = 2;
 pub struct GroupAdmin {
     cluster: Cluster,
     peers: Peers,
-    lags: Lags,
+    lags: Arc<Lags>,
     lists: Semaphore,
 }
 
@@ -95,13 +95,8 @@ pub struct Progress {
 }
 
 impl GroupAdmin {
-    pub(crate) fn new(cluster: Cluster, peers: Peers, random: fastrand::Rng) -> Self {
-        Self {
-            lags: Lags::new(cluster.clone(), peers.clone(), random),
-            cluster,
-            peers,
-            lists: Semaphore::new(MAX_LISTS),
-        }
+    pub(crate) fn new(cluster: Cluster, peers: Peers, lags: Arc<Lags>) -> Self {
+        Self { cluster, peers, lags, lists: Semaphore::new(MAX_LISTS) }
     }
 
     /// For whoever describes every group, which takes much memory, to hold until it has dropped them.

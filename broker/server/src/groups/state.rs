@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use daybook_cluster::{Cluster, OFFSETS_TOPIC};
 use daybook_coordinator::{
-    Assignor, Config, ConsumerConfig, Coordinator, Held, JoinResult, Loader, Now, Producer, ProducerId, Reply,
-    SyncResult, Ticket, Write,
+    Config, ConsumerConfig, Coordinator, Held, JoinResult, Loader, Now, Producer, ProducerId, Reply, SyncResult,
+    Ticket, Write,
 };
 use daybook_wire::Batch;
 use tokio::sync::oneshot;
@@ -65,7 +65,7 @@ impl Hosted for State {
                 session_timeout: settings.consumer_session_timeout,
                 heartbeat_interval: settings.consumer_heartbeat_interval,
                 max_size: settings.consumer_max_size,
-                assignors: settings.consumer_assignors.iter().copied().filter_map(Assignor::named).collect(),
+                assignors: settings.consumer_assignors.clone(),
             },
         };
         Self { coordinator: loader.finish(config, seat.random, now), joins: HashMap::new(), syncs: HashMap::new() }

@@ -1,6 +1,6 @@
 //! The metrics that are read from the broker's state at each scrape.
 
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use daybook_service::metrics::{Asking, Page, Source};
 use tokio::time::Instant;
@@ -14,12 +14,12 @@ use crate::partitions::Partitions;
 pub(crate) struct State {
     partitions: Partitions,
     groups: Groups,
-    lags: Lags,
+    lags: Arc<Lags>,
     measured: Mutex<Measured>,
 }
 
 impl State {
-    pub(crate) fn new(partitions: Partitions, groups: Groups, lags: Lags) -> Self {
+    pub(crate) fn new(partitions: Partitions, groups: Groups, lags: Arc<Lags>) -> Self {
         Self { partitions, groups, lags, measured: Mutex::default() }
     }
 }

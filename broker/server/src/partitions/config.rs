@@ -4,10 +4,10 @@ use daybook_cluster::Topic;
 use daybook_ledger::Policy;
 use daybook_log::{Compaction, PartitionConfig};
 use daybook_settings::Problem;
-use daybook_wire::{Codec, Levels, Rules, TimestampType};
+use daybook_wire::{Levels, Rules, TimestampType};
 
 use crate::clock::millis;
-use crate::settings::{BrokerSettings, TopicCompression};
+use crate::settings::BrokerSettings;
 
 pub(crate) struct Resolved {
     pub(super) config: PartitionConfig,
@@ -38,13 +38,7 @@ pub(crate) fn resolve(topic: &Topic, broker: &BrokerSettings) -> Result<Resolved
     };
     let rules = Rules {
         max_bytes: settings.max_message_bytes,
-        codec: settings.compression.map(|compression| match compression {
-            TopicCompression::Uncompressed => Codec::None,
-            TopicCompression::Gzip => Codec::Gzip,
-            TopicCompression::Snappy => Codec::Snappy,
-            TopicCompression::Lz4 => Codec::Lz4,
-            TopicCompression::Zstd => Codec::Zstd,
-        }),
+        codec: settings.compression,
         levels: Levels { gzip: settings.gzip_level, zstd: settings.zstd_level },
         timestamp_type: if settings.log_append_time { TimestampType::LogAppendTime } else { TimestampType::CreateTime },
         timestamp_before_max_ms: millis(settings.timestamp_before_max),

@@ -1,32 +1,35 @@
 //! Settings as DescribeConfigs shows them.
 
-use daybook_settings::{Key, Kind, Value};
+use daybook_settings::broker::BROKER_TABLE;
+use daybook_settings::topic::TOPIC_TABLE;
+use daybook_settings::{Address, Key, Kind, Value};
 
 use super::live::Layers;
+use super::{BrokerSettings, Listener, is_live, topic};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Description {
-    pub name: &'static str,
-    pub value: Option<String>,
-    pub source: ConfigSource,
-    pub config_type: ConfigType,
-    pub read_only: bool,
-    pub doc: &'static str,
+pub(crate) struct Description {
+    pub(crate) name: &'static str,
+    pub(crate) value: Option<String>,
+    pub(crate) source: ConfigSource,
+    pub(crate) config_type: ConfigType,
+    pub(crate) read_only: bool,
+    pub(crate) doc: &'static str,
     /// Every value that could apply, from the one that does down to the default.
-    pub synonyms: Vec<Synonym>,
+    pub(crate) synonyms: Vec<Synonym>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Synonym {
-    pub name: &'static str,
-    pub value: String,
-    pub source: ConfigSource,
+pub(crate) struct Synonym {
+    pub(crate) name: &'static str,
+    pub(crate) value: String,
+    pub(crate) source: ConfigSource,
 }
 
 /// With Kafka's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i8)]
-pub enum ConfigSource {
+pub(crate) enum ConfigSource {
     Topic = 1,
     LiveBroker = 2,
     LiveCluster = 3,
@@ -37,7 +40,7 @@ pub enum ConfigSource {
 /// With Kafka's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i8)]
-pub enum ConfigType {
+pub(crate) enum ConfigType {
     Boolean = 1,
     String = 2,
     Int = 3,
@@ -45,6 +48,50 @@ pub enum ConfigType {
     Long = 5,
     Double = 6,
     List = 7,
+}
+
+impl BrokerSettings {
+    /// Every broker key.
+    pub(crate) fn describe(&self) -> Vec<Description> {
+        // Flags and older keys may have set these, and tools expect Kafka's full form.
+        let in_full = |address: fn(&Listener) -> &Address| {
+            let items = self.listeners.iter().map(|listener| format!("{}://{}", listener.name, address(listener)));
+            Some(Value::Text(items.collect::<Vec<_>>().join(",")))
+        };
+        let describe = |key: &Key| {
+            let value = match key.name {
+                "listeners" => in_full(|listener| &listener.bind),
+                "advertised.listeners" => in_full(|listener| &listener.advertised),
+                name => self.layers.in_force.get(name).cloned(),
+            };
+            // A key that is set shows those that it overrides, as log.retention.ms does log.retention.hours.
+            let mut families = TOPIC_TABLE.keys.iter().map(topic::broker_keys);
+            let family = families.find(|names| value.is_some() && names.first() == Some(&key.name));
+            let synonyms = synonyms(&self.layers, family.unwrap_or(&[key.name]));
+            Description::new(key, value.as_ref(), synonyms, !is_live(key.name))
+        };
+        BROKER_TABLE.keys.iter().map(describe).collect()
+    }
+
+    /// Only what has been set for all brokers while they ran.
+    pub(crate) fn describe_cluster(&self) -> Vec<Description> {
+        let describe = |(name, value): (&String, &String)| {
+            let key = BROKER_TABLE.key(name).ok()?;
+            let synonym = Synonym { name: key.name, value: value.clone(), source: ConfigSource::LiveCluster };
+            Some(Description::new(key, Some(&Value::Text(value.clone())), vec![synonym], !is_live(name)))
+        };
+        self.overrides().cluster.iter().filter_map(describe).collect()
+    }
+
+    /// What Kafka lets each group set for itself. Here all groups have the broker's values.
+    pub(crate) fn describe_group(&self) -> Vec<Description> {
+        let describe = |name: &'static str| {
+            let (values, synonyms) = (&self.layers.in_force, synonyms(&self.layers, &[name]));
+            let own_name = name.trim_start_matches("group.");
+            Description { name: own_name, ..Description::new(values.key(name), values.get(name), synonyms, true) }
+        };
+        ["group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms"].map(describe).into()
+    }
 }
 
 impl Description {

@@ -9,12 +9,12 @@ const DEFAULT_PORT: u16 = 9092;
 const BINDING_KEYS: [&str; 3] = ["listeners", "port", "host.name"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listener {
+pub(crate) struct Listener {
     /// In capitals.
-    pub name: String,
-    pub bind: Address,
+    pub(crate) name: String,
+    pub(crate) bind: Address,
     /// Never a wildcard. Port 0 stands for the port that was bound: see [`Address::or_port`].
-    pub advertised: Address,
+    pub(crate) advertised: Address,
 }
 
 /// The listeners for clients: at least one.
@@ -32,9 +32,9 @@ pub(super) fn for_clients(values: &Values, role: &Role, machine: &Machine) -> Re
             Role::Standalone => Address { host: "localhost".into(), port: bind.port },
             Role::Broker { .. } => Address { host: machine.host_name.clone(), port: bind.port },
         };
-        Ok(Listener { name, bind, advertised })
+        Listener { name, bind, advertised }
     };
-    let mut listeners = bound.into_iter().map(listener).collect::<Result<Vec<_>, Error>>()?;
+    let mut listeners: Vec<_> = bound.into_iter().map(listener).collect();
     advertise(values, &mut listeners)?;
     Ok(listeners)
 }

@@ -1,10 +1,14 @@
 //! Kafka's settings mean here what they mean there, or say why not.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use daybook_settings::broker::BROKER_TABLE;
 use daybook_settings::topic::plain_value;
 use daybook_settings::{Given, Source};
+use daybook_wire::Codec;
 
+use super::describe::{ConfigSource, ConfigType};
 use super::*;
 
 const BROKER: Role = Role::Broker { peer_listen: None };
@@ -192,7 +196,7 @@ fn a_topic_falls_back_on_the_broker_and_says_so() {
     let topics = load(&BROKER, flags(&["log.retention.minutes=120", "compression.type=ZSTD"])).unwrap().topics;
     let inherited = topics.resolve(&own(&[])).unwrap();
     assert_eq!((inherited.retention, inherited.segment_age), (Some(2 * HOUR), 168 * HOUR));
-    assert_eq!(inherited.compression, Some(TopicCompression::Zstd));
+    assert_eq!(inherited.compression, Some(Codec::Zstd));
 
     let own = own(&[("retention.ms", "-1"), ("retention.bytes", "1GiB")]);
     let settings = topics.resolve(&own).unwrap();

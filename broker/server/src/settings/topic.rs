@@ -7,6 +7,7 @@ use std::time::Duration;
 use daybook_settings::Kind::Number;
 use daybook_settings::topic::{TOPIC_TABLE, check_together};
 use daybook_settings::{Key, Problem, Unit, Value, Values};
+use daybook_wire::Codec;
 
 use super::describe::{self, ConfigSource, Description, Synonym};
 use super::live::Layers;
@@ -34,45 +35,36 @@ pub(super) fn broker_keys(key: &'static Key) -> &'static [&'static str] {
 
 /// The settings in force for one topic.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TopicSettings {
+pub(crate) struct TopicSettings {
     /// `cleanup.policy` has `compact`.
-    pub compact: bool,
+    pub(crate) compact: bool,
     /// `cleanup.policy` has `delete`. Without it, `retention` and `retention_bytes` do not apply.
-    pub delete: bool,
-    pub delete_retention: Duration,
-    pub min_compaction_lag: Duration,
-    pub max_compaction_lag: Duration,
-    pub min_cleanable_dirty_ratio: f64,
+    pub(crate) delete: bool,
+    pub(crate) delete_retention: Duration,
+    pub(crate) min_compaction_lag: Duration,
+    pub(crate) max_compaction_lag: Duration,
+    pub(crate) min_cleanable_dirty_ratio: f64,
     /// `None` keeps each batch as its producer sent it.
-    pub compression: Option<TopicCompression>,
+    pub(crate) compression: Option<Codec>,
     /// -1 stands for the codec's default.
-    pub gzip_level: i32,
-    pub zstd_level: i32,
-    pub max_message_bytes: usize,
+    pub(crate) gzip_level: i32,
+    pub(crate) zstd_level: i32,
+    pub(crate) max_message_bytes: usize,
     /// `message.timestamp.type` is `LogAppendTime`.
-    pub log_append_time: bool,
-    pub timestamp_before_max: Duration,
-    pub timestamp_after_max: Duration,
+    pub(crate) log_append_time: bool,
+    pub(crate) timestamp_before_max: Duration,
+    pub(crate) timestamp_after_max: Duration,
     /// Not yet capped at the replication factor.
-    pub min_insync_replicas: usize,
-    pub retention: Option<Duration>,
-    pub retention_bytes: Option<u64>,
-    pub segment_bytes: u64,
-    pub segment_age: Duration,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TopicCompression {
-    Uncompressed,
-    Gzip,
-    Snappy,
-    Lz4,
-    Zstd,
+    pub(crate) min_insync_replicas: usize,
+    pub(crate) retention: Option<Duration>,
+    pub(crate) retention_bytes: Option<u64>,
+    pub(crate) segment_bytes: u64,
+    pub(crate) segment_age: Duration,
 }
 
 /// What this broker gives a topic for the keys that the topic does not set. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct TopicDefaults {
+pub(crate) struct TopicDefaults {
     broker: Arc<Layers>,
     /// The topic table, with the broker's values as its defaults.
     topic: Arc<Values>,
@@ -99,14 +91,14 @@ impl TopicDefaults {
 
     /// The settings of a topic that has these of its own. It fails only on one that a later release stored, which is
     /// not passed over: it might be what keeps the records from being deleted.
-    pub fn resolve(&self, own: &BTreeMap<String, String>) -> Result<TopicSettings, Problem> {
+    pub(crate) fn resolve(&self, own: &BTreeMap<String, String>) -> Result<TopicSettings, Problem> {
         let values = self.values(own)?;
         let compression = match values.text("compression.type") {
-            Some("uncompressed") => Some(TopicCompression::Uncompressed),
-            Some("gzip") => Some(TopicCompression::Gzip),
-            Some("snappy") => Some(TopicCompression::Snappy),
-            Some("lz4") => Some(TopicCompression::Lz4),
-            Some("zstd") => Some(TopicCompression::Zstd),
+            Some("uncompressed") => Some(Codec::None),
+            Some("gzip") => Some(Codec::Gzip),
+            Some("snappy") => Some(Codec::Snappy),
+            Some("lz4") => Some(Codec::Lz4),
+            Some("zstd") => Some(Codec::Zstd),
             _ => None,
         };
         Ok(TopicSettings {
@@ -132,7 +124,7 @@ impl TopicDefaults {
     }
 
     /// Whether a topic may have these settings of its own together.
-    pub fn check(&self, own: &BTreeMap<String, String>) -> Result<(), Problem> {
+    pub(crate) fn check(&self, own: &BTreeMap<String, String>) -> Result<(), Problem> {
         check_together(&self.values(own)?, ["min.compaction.lag.ms", "max.compaction.lag.ms"]).map_err(|it| it.problem)
     }
 
@@ -146,7 +138,7 @@ impl TopicDefaults {
     }
 
     /// Every topic key in order of name, for a topic that has these settings of its own.
-    pub fn describe(&self, own: &BTreeMap<String, String>) -> Vec<Description> {
+    pub(crate) fn describe(&self, own: &BTreeMap<String, String>) -> Vec<Description> {
         let describe = |key: &'static Key| {
             let mut synonyms = describe::synonyms(&self.broker, broker_keys(key));
             let Some(value) = own.get(key.name) else {

@@ -8,7 +8,7 @@ use daybook_wire::ResponseError;
 
 use super::each::await_leaders;
 use super::{Refusal, rules};
-use crate::settings::{AdminSettings, GroupSettings, Live, TopicDefaults, TransactionSettings};
+use crate::settings::{BrokerSettings, Live, TopicDefaults};
 
 /// How long new partitions' leaders are waited for, where no client says.
 pub(super) const LEADER_WAIT_MS: i32 = 5000;
@@ -18,10 +18,8 @@ pub(super) const LEADER_WAIT_MS: i32 = 5000;
 pub(crate) struct Creator {
     cluster: Cluster,
     live: Live,
-    standalone: bool,
-    admin: AdminSettings,
-    groups: GroupSettings,
-    transactions: TransactionSettings,
+    /// For the keys that cannot change.
+    settings: Arc<BrokerSettings>,
 }
 
 /// A topic as it was asked for. What is left out takes the broker's default.
@@ -34,15 +32,7 @@ pub struct Wanted {
 
 impl Creator {
     pub(crate) fn new(cluster: Cluster, live: Live) -> Self {
-        let settings = live.current();
-        Self {
-            cluster,
-            live,
-            standalone: settings.standalone,
-            admin: settings.admin,
-            groups: settings.groups,
-            transactions: settings.transactions,
-        }
+        Self { cluster, settings: live.current(), live }
     }
 
     /// The topic of this name, which is created with the broker's defaults if there is none.
@@ -73,26 +63,28 @@ impl Creator {
     }
 
     fn offsets_topic(&self) -> Wanted {
-        let segment_bytes = self.groups.offsets_topic_segment_bytes.to_string();
+        let groups = &self.settings.groups;
+        let segment_bytes = groups.offsets_topic_segment_bytes.to_string();
         let config =
             [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
         Wanted {
-            partitions: Some(self.groups.offsets_topic_partitions),
-            replication_factor: Some(self.groups.offsets_topic_replication_factor),
+            partitions: Some(groups.offsets_topic_partitions),
+            replication_factor: Some(groups.offsets_topic_replication_factor),
             config: config.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         }
     }
 
     fn transactions_topic(&self) -> Wanted {
+        let transactions = &self.settings.transactions;
         let config = [
             ("cleanup.policy", "compact"),
             ("compression.type", "uncompressed"),
-            ("min.insync.replicas", &self.transactions.topic_min_insync_replicas.to_string()),
-            ("segment.bytes", &self.transactions.topic_segment_bytes.to_string()),
+            ("min.insync.replicas", &transactions.topic_min_insync_replicas.to_string()),
+            ("segment.bytes", &transactions.topic_segment_bytes.to_string()),
         ];
         Wanted {
-            partitions: Some(self.transactions.topic_partitions),
-            replication_factor: Some(self.transactions.topic_replication_factor),
+            partitions: Some(transactions.topic_partitions),
+            replication_factor: Some(transactions.topic_replication_factor),
             config: config.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         }
     }
@@ -102,16 +94,16 @@ impl Creator {
     }
 
     pub(super) fn default_partitions(&self) -> i32 {
-        self.admin.default_partitions
+        self.settings.admin.default_partitions
     }
 
     /// Fills in the defaults, and checks the result against the view and the number of registered bookies.
     pub(super) fn plan(&self, name: &str, wanted: Wanted, bookies: usize) -> Result<NewTopic, Refusal> {
         self.check_name_is_free(name)?;
         rules::check_config(name, &wanted.config, &self.topic_defaults())?;
-        let asked = wanted.replication_factor.unwrap_or(self.admin.default_replication_factor);
+        let asked = wanted.replication_factor.unwrap_or(self.settings.admin.default_replication_factor);
         let replication_factor = self.copies(asked, bookies)?;
-        let partitions = wanted.partitions.unwrap_or(self.admin.default_partitions);
+        let partitions = wanted.partitions.unwrap_or(self.settings.admin.default_partitions);
         if partitions < 1 {
             let message = format!("a topic needs at least one partition, not {partitions}");
             return Err(Refusal::new(ResponseError::InvalidPartitions, message));
@@ -144,7 +136,7 @@ impl Creator {
         let problem = match usize::try_from(asked) {
             Ok(0) | Err(_) => format!("a replication factor is at least 1, not {asked}"),
             // So that settings made for production run unchanged.
-            Ok(_) if self.standalone => return Ok(1),
+            Ok(_) if self.settings.standalone => return Ok(1),
             Ok(copies) if copies <= bookies => return Ok(asked),
             Ok(_) => format!(
                 "a replication factor of {asked} needs as many bookies, and the cluster has {bookies}: \
