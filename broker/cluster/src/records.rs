@@ -47,8 +47,8 @@ impl Broker {
         self.listeners.iter().find(|listener| listener.name == name)
     }
 
-    /// The address by which a broker with no id of its own is recognized after a restart.
-    pub(crate) fn address(&self) -> String {
+    /// That of its first listener. By this a broker with no id of its own is recognized after a restart.
+    pub fn address(&self) -> String {
         self.listeners.first().map(|first| format!("{}:{}", first.host, first.port)).unwrap_or_default()
     }
 }

@@ -19,8 +19,7 @@ pub(super) fn write(page: &mut Page, cluster: &Cluster) {
     }
     let mut family = page.gauge("kafka_broker_info", "1 for each broker, with the address of its first listener.");
     for broker in &brokers {
-        let address = broker.listeners.first().map(|it| format!("{}:{}", it.host, it.port)).unwrap_or_default();
-        family.sample(&[("id", &broker.id.0), ("address", &address)], 1);
+        family.sample(&[("id", &broker.id.0), ("address", &broker.address())], 1);
     }
     let mut family = page.gauge("kafka_topic_partitions", "A topic's partitions.");
     for topic in &topics {

@@ -9,6 +9,7 @@ use daybook_cluster::{Cluster, Topic};
 use futures_util::{StreamExt, stream};
 
 use super::Refusal;
+use crate::clock;
 
 /// Each item may be a transaction in the metadata store, and those that are in flight together share a sync.
 const ITEMS_IN_FLIGHT: usize = 16;
@@ -43,7 +44,7 @@ pub(super) async fn concurrently<T, F: Future>(items: Vec<T>, work: impl FnMut(T
 
 /// Gives partitions time to get their leaders, so that the client's next request finds them. A change stands anyway.
 pub(super) async fn await_leaders(cluster: &Cluster, topics: Vec<Arc<Topic>>, timeout_ms: i32) {
-    let limit = MAX_LEADER_WAIT.min(Duration::from_millis(timeout_ms.try_into().unwrap_or(0)));
+    let limit = MAX_LEADER_WAIT.min(clock::duration(timeout_ms));
     let waiting = async {
         for topic in topics {
             cluster.await_leaders(&topic).await;

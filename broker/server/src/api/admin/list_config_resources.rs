@@ -10,7 +10,7 @@ use daybook_wire::messages::{ListConfigResourcesRequest, ListConfigResourcesResp
 
 use super::Refusal;
 use super::brokers::Reachable;
-use super::resources::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
+use super::resources::{BROKER, TOPIC, check_type};
 use crate::api::Context;
 
 pub(super) const VERSIONS: RangeInclusive<i16> = 0..=1;
@@ -28,7 +28,7 @@ pub(super) async fn handle(
     if context.version == 0 {
         return response;
     }
-    if !types.iter().all(|wanted| [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(wanted)) {
+    if types.iter().any(|&wanted| check_type(wanted).is_err()) {
         return response.with_error_code(ResponseError::UnsupportedVersion.code());
     }
     if let Err(error) = cluster.catch_up().await {

@@ -9,9 +9,9 @@ use crate::security::Access;
 // Kafka's numbers.
 pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
-pub(super) const BROKER_LOGGER: i8 = 8;
-pub(super) const CLIENT_METRICS: i8 = 16;
-pub(super) const GROUP: i8 = 32;
+const BROKER_LOGGER: i8 = 8;
+const CLIENT_METRICS: i8 = 16;
+const GROUP: i8 = 32;
 
 pub(super) enum Resource<'a> {
     Topic(&'a str),

@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 
 use daybook_auth::{Operation, Resource};
-use daybook_coordinator::{Client, ConsumerAnswer, ConsumerHeartbeat, Epoch, Viewer};
+use daybook_coordinator::{ConsumerAnswer, ConsumerHeartbeat, Epoch, Viewer};
 use daybook_wire::messages::consumer_group_heartbeat_response::{Assignment, TopicPartitions};
 use daybook_wire::messages::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 
-use super::{identity, text};
+use super::{client, identity, text};
 use crate::api::Context;
 use crate::groups::{Catalog, Groups};
 
@@ -42,7 +42,7 @@ fn to_heartbeat(context: &Context, request: ConsumerGroupHeartbeatRequest) -> Co
         group: request.group_id.as_str().into(),
         sender: identity(&request.member_id, &request.instance_id),
         epoch: Epoch(request.member_epoch),
-        client: Client { id: context.client_id.to_string(), host: format!("/{}", context.client_address.ip()) },
+        client: client(context),
         viewer: (!context.access.is_unrestricted()).then(viewer),
         rack: request.rack_id.as_deref().map(Into::into),
         rebalance_timeout_ms: Some(request.rebalance_timeout_ms).filter(|ms| *ms != UNCHANGED_TIMEOUT),

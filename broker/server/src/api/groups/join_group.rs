@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use daybook_auth::{Operation, Resource};
-use daybook_coordinator::{Client, JoinRefused, JoinRequest, Joined, Protocol};
+use daybook_coordinator::{JoinRefused, JoinRequest, Joined, Protocol};
 use daybook_wire::ResponseError;
 use daybook_wire::messages::join_group_response::JoinGroupResponseMember;
 use daybook_wire::messages::{JoinGroupRequest, JoinGroupResponse};
 
-use super::{identity, text};
+use super::{client, identity, text};
 use crate::api::Context;
 use crate::groups::Groups;
 
@@ -53,8 +53,7 @@ fn to_join(context: &Context, request: JoinGroupRequest) -> Result<JoinRequest, 
     Ok(JoinRequest {
         group: request.group_id.as_str().into(),
         sender: identity(&request.member_id, &request.group_instance_id),
-        // The slash is how Java prints an address, and tools expect it.
-        client: Client { id: context.client_id.to_string(), host: format!("/{}", context.client_address.ip()) },
+        client: client(context),
         session_timeout,
         rebalance_timeout,
         protocol_type: request.protocol_type.to_string(),

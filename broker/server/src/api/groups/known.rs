@@ -14,6 +14,9 @@ use crate::security::Access;
 /// The topic of each partition in a request, in order, or the error for one that is forbidden or does not exist.
 pub(super) struct Known(Vec<Result<Arc<Topic>, ResponseError>>);
 
+/// One partition of a commit: its topic and index, then the offset, the leader epoch and the metadata.
+pub(super) type Sent<'a> = ((&'a str, i32), (i64, i32, &'a Option<StrBytes>));
+
 impl Known {
     /// If the request as a whole is not `allowed`, that is the error for every partition.
     pub(super) async fn find(
@@ -46,6 +49,24 @@ impl Known {
         known
     }
 
+    /// The same, with the commits of those that exist.
+    pub(super) async fn find_commits(
+        cluster: &Cluster,
+        access: &Access,
+        allowed: Result<(), Denied>,
+        sent: Vec<Sent<'_>>,
+    ) -> (Self, Vec<PartitionCommit>) {
+        let named: Vec<_> = sent.iter().map(|&(partition, _)| partition).collect();
+        let known = Self::find(cluster, access, allowed, &named).await;
+        let commits = known.select(sent).map(|(topic, ((_, partition), (offset, leader_epoch, metadata)))| {
+            let metadata = metadata.as_deref().unwrap_or_default().into();
+            let committed = Committed { topic_id: topic.id.0, offset, leader_epoch, metadata };
+            PartitionCommit { topic: topic.name.clone(), partition, committed }
+        });
+        let commits = commits.collect();
+        (known, commits)
+    }
+
     /// Keeps those of `items`, one for each partition, whose partition exists.
     pub(super) fn select<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = (&Topic, T)> {
         self.0.iter().zip(items).filter_map(|(topic, item)| Some((&**topic.as_ref().ok()?, item)))
@@ -64,14 +85,4 @@ impl Known {
             }))
         })
     }
-}
-
-pub(super) fn partition_commit(
-    topic: &Topic,
-    partition: i32,
-    (offset, leader_epoch, metadata): (i64, i32, &Option<StrBytes>),
-) -> PartitionCommit {
-    let metadata = metadata.as_deref().unwrap_or_default().into();
-    let committed = Committed { topic_id: topic.id.0, offset, leader_epoch, metadata };
-    PartitionCommit { topic: topic.name.clone(), partition, committed }
 }

@@ -19,12 +19,12 @@ mod sync_group;
 mod txn_offset_commit;
 
 use daybook_cluster::Cluster;
-use daybook_coordinator::Identity;
+use daybook_coordinator::{Client, Identity};
 use daybook_wire::{ResponseError, StrBytes};
 use futures_util::{StreamExt, stream};
 
-use crate::api::Route;
 use crate::api::admin::Creator;
+use crate::api::{Context, Route};
 use crate::groups::{Catalog, Groups};
 use crate::security::Security;
 use crate::settings::BrokerSettings;
@@ -66,6 +66,11 @@ pub(crate) fn routes(
             consumer_group_describe::handle,
         ),
     ]
+}
+
+fn client(context: &Context) -> Client {
+    // The slash is how Java prints an address, and tools expect it.
+    Client { id: context.client_id.to_string(), host: format!("/{}", context.client_address.ip()) }
 }
 
 fn identity(member: &StrBytes, instance: &Option<StrBytes>) -> Identity {

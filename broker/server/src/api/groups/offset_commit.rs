@@ -9,7 +9,7 @@ use daybook_wire::messages::offset_commit_response::{OffsetCommitResponsePartiti
 use daybook_wire::messages::{OffsetCommitRequest, OffsetCommitResponse};
 
 use super::identity;
-use super::known::{Known, partition_commit};
+use super::known::Known;
 use crate::api::Context;
 use crate::groups::Groups;
 
@@ -24,20 +24,20 @@ pub(super) async fn handle(
     request: OffsetCommitRequest,
 ) -> OffsetCommitResponse {
     let allowed = context.access.require(Operation::Read, Resource::group(&request.group_id)).await;
-    let asked = || request.topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it)));
-    let named: Vec<_> = asked().map(|(topic, it)| (topic, it.partition_index)).collect();
-    let known = Known::find(&cluster, &context.access, allowed, &named).await;
-    let offsets = known.select(asked()).map(|(topic, (_, it))| {
-        let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
-        partition_commit(topic, it.partition_index, offset)
+    let sent = request.topics.iter().flat_map(|topic| {
+        topic.partitions.iter().map(|it| {
+            let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
+            ((topic.name.as_str(), it.partition_index), offset)
+        })
     });
+    let (known, offsets) = Known::find_commits(&cluster, &context.access, allowed, sent.collect()).await;
     let commit = CommitRequest {
         group: request.group_id.as_str().into(),
         sender: identity(&request.member_id, &request.group_instance_id),
         generation: Generation(request.generation_id_or_member_epoch),
         committer: if context.version < MEMBER_EPOCHS_FROM { Committer::Old } else { Committer::Current },
         retention_ms: Some(request.retention_time_ms).filter(|&retention| retention != DEFAULT_RETENTION),
-        offsets: offsets.collect(),
+        offsets,
     };
     let answer = async {
         if commit.offsets.is_empty() {

@@ -15,7 +15,7 @@ use daybook_wire::messages::txn_offset_commit_response::{
 use daybook_wire::messages::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
 use super::identity;
-use super::known::{Known, partition_commit};
+use super::known::Known;
 use crate::api::Context;
 use crate::groups::Groups;
 use crate::transactions::{Check, Verifier};
@@ -40,20 +40,20 @@ pub(super) async fn handle(parts: Parts, context: Context, request: TxnOffsetCom
         context.access.require(Operation::Read, Resource::group(&request.group_id)).await
     };
     let allowed = allowed.await;
-    let asked = || request.topics.iter().flat_map(|topic| topic.partitions.iter().map(|it| (topic.name.as_str(), it)));
-    let named: Vec<_> = asked().map(|(topic, it)| (topic, it.partition_index)).collect();
-    let known = Known::find(&parts.cluster, &context.access, allowed, &named).await;
-    let offsets = known.select(asked()).map(|(topic, (_, it))| {
-        let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
-        partition_commit(topic, it.partition_index, offset)
+    let sent = request.topics.iter().flat_map(|topic| {
+        topic.partitions.iter().map(|it| {
+            let offset = (it.committed_offset, it.committed_leader_epoch, &it.committed_metadata);
+            ((topic.name.as_str(), it.partition_index), offset)
+        })
     });
+    let (known, offsets) = Known::find_commits(&parts.cluster, &context.access, allowed, sent.collect()).await;
     let commit = CommitRequest {
         group: request.group_id.as_str().into(),
         sender: identity(&request.member_id, &request.group_instance_id),
         generation: Generation(request.generation_id),
         committer: Committer::Transaction,
         retention_ms: None,
-        offsets: offsets.collect(),
+        offsets,
     };
     let producer = Producer { id: ProducerId(request.producer_id.0), epoch: request.producer_epoch };
     let check = match context.version {
