@@ -85,7 +85,7 @@ impl Hash {
 
 impl Credential {
     /// Takes milliseconds. As in Kafka, the password is not normalized.
-    pub fn of_password(hash: Hash, password: &[u8]) -> Self {
+    pub(crate) fn of_password(hash: Hash, password: &[u8]) -> Self {
         let salt = salt_of(random());
         Self::of_salted_password(hash, USUAL_ITERATIONS, &salt, &hash.salted(password, &salt, USUAL_ITERATIONS))
     }

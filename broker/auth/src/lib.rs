@@ -22,4 +22,4 @@ pub use credential::{Credential, Decoys, Hash, ITERATIONS, MAX_SALT_BYTES};
 pub use directory::Directory;
 pub use principal::{PrincipalRules, RuleError};
 pub use quota::{Buckets, Entity, Limits, Party, Quota, Rate};
-pub use user::{ANONYMOUS, InvalidUser, MAX_ACLS, MAX_PASSWORD_BYTES, User};
+pub use user::{ANONYMOUS, InvalidUser, MAX_PASSWORD_BYTES, User};

@@ -9,7 +9,7 @@ use crate::{Acl, Credential, Hash, MAX_NAME_BYTES};
 /// The user of a client that has not logged in.
 pub const ANONYMOUS: &str = "ANONYMOUS";
 /// A user is stored as one value, which every change writes again.
-pub const MAX_ACLS: usize = 1000;
+const MAX_ACLS: usize = 1000;
 pub const MAX_PASSWORD_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

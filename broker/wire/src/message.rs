@@ -28,7 +28,7 @@ pub struct RequestHead {
     pub api: ApiKey,
     pub version: i16,
     pub correlation_id: i32,
-    /// Empty if the client gave none. It shares the request's frame.
+    /// Empty if the client gave none.
     pub client_id: StrBytes,
 }
 

@@ -13,7 +13,7 @@ use super::{Answers, Leaders, Terms, check, name_of};
 
 /// On the peer port, version 6 is the call about lag.
 const OFFSETS_VERSIONS: RangeInclusive<i16> = 7..=10;
-/// And later versions of this are the call about throughput.
+/// And version 2 of this is the call about throughput.
 const SIZES_VERSIONS: RangeInclusive<i16> = 1..=1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -63,7 +63,7 @@ impl Access {
     }
 
     /// Whether every check passes.
-    pub fn is_unrestricted(&self) -> bool {
+    pub(crate) fn is_unrestricted(&self) -> bool {
         self.decide(|directory, asker| directory.is_super_user(asker.user))
     }
 

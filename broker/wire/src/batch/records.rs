@@ -65,11 +65,6 @@ impl Batch {
         }
         Ok(None)
     }
-
-    /// The first record that has the batch's largest timestamp.
-    pub fn latest_stamped(&self) -> Result<Option<Stamped>, BatchError> {
-        self.first_at_or_after(self.max_timestamp(), self.base_offset())
-    }
 }
 
 impl Records {

@@ -115,7 +115,6 @@ fn records_are_found_by_time_in_offset_order() {
     assert_eq!(batch.first_at_or_after(15, 0), found(101, 30));
     assert_eq!(batch.first_at_or_after(15, 102), found(102, 20));
     assert_eq!(batch.first_at_or_after(31, 0), Ok(None));
-    assert_eq!(batch.latest_stamped(), found(101, 30));
 }
 
 #[test]
