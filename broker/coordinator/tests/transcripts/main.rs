@@ -1,4 +1,4 @@
-//! The coordinator's behaviour, as transcripts of the protocol. `script.rs` explains how to read one.
+//! The coordinator's behaviour, as transcripts of the protocol. `transcript.rs` and `script.rs` explain how to read one.
 
 mod consumers;
 mod membership;
@@ -12,6 +12,7 @@ mod removal;
 mod script;
 mod static_members;
 mod transactions;
+mod transcript;
 
 use std::time::Duration;
 

@@ -1,7 +1,6 @@
 //! Plays a transcript against a coordinator, and compares what happens with what the transcript says.
 //!
-//! A line that starts with `<` is an effect: an answer that reaches a client, or a record that reaches the log.
-//! One with `#` is a comment. Any other is an action, whose effects are exactly the lines that follow it.
+//! An effect is an answer that reaches a client, or a record that reaches the log.
 //!
 //! Like real ones, clients remember their member id, generation and options. Unless told otherwise they have a
 //! session of 10 s and a rebalance timeout of 60 s, and offer the protocol `range` with their own name as metadata.
@@ -19,6 +18,7 @@ use daybook_coordinator::{
 };
 
 use self::log::Log;
+use crate::transcript;
 
 /// The ordinary way to a stable group of two, in generation 2. `$a` and `$b` are their options.
 macro_rules! two_members {
@@ -101,14 +101,8 @@ impl Script {
     }
 
     #[track_caller]
-    pub(crate) fn play(&mut self, transcript: &str) {
-        let lines = transcript.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let mut lines = lines.peekable();
-        while let Some(action) = lines.next() {
-            let expected: Vec<_> = std::iter::from_fn(|| lines.next_if(|line| line.starts_with('<'))).collect();
-            let actual: Vec<_> = self.act(action).iter().map(|effect| format!("< {effect}")).collect();
-            assert_eq!(actual, expected, "after `{action}`, with {} lines to go", lines.count());
-        }
+    pub(crate) fn play(&mut self, lines: &str) {
+        transcript::play(lines, |action| self.act(action));
     }
 
     /// Requests that have had no answer yet.
@@ -124,7 +118,7 @@ impl Script {
     pub(crate) fn act(&mut self, action: &str) -> Vec<String> {
         let mut effects = Vec::new();
         match action.split_whitespace().collect::<Vec<_>>()[..] {
-            [time, "pass" | "passes"] => self.pass(Duration::from_secs(time.trim_end_matches('s').parse().unwrap())),
+            [time, "pass" | "passes"] => self.pass(transcript::time(time)),
             ["the", "log", "stalls"] => self.stalled = true,
             ["the", "log", "catches", "up"] => self.stalled = false,
             ["the", "coordinator", "moves"] => self.reload(),

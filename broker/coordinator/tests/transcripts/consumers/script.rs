@@ -1,7 +1,7 @@
 //! Plays a transcript of the consumer protocol, and compares what happens with what the transcript says.
 //!
-//! A line that starts with `<` is what the action before it gives, and one with `#` is a comment. `[t:0,1]` is two
-//! partitions of the topic `t`, which starts with four. A client's name is its member id. Its actions are:
+//! An action has at most one effect, which is its answer. `[t:0,1]` is two partitions of the topic `t`, which starts
+//! with four. A client's name is its member id. Its actions are:
 //!
 //! - `joins`, and `retries` after a lost answer: it says everything, as real ones do then.
 //! - `heartbeats`: it says only what the line gives, such as `topics=t,u`.
@@ -20,6 +20,7 @@ use daybook_coordinator::{
 };
 
 use super::rig::{Rig, bare_heartbeat};
+use crate::transcript;
 
 /// The ordinary way to a stable group of two, in epoch 2, with `a` on `t:0,1` and `b` on `t:2,3`.
 macro_rules! two_members {
@@ -69,19 +70,14 @@ impl Script {
     }
 
     #[track_caller]
-    pub(super) fn play(&mut self, transcript: &str) {
-        let lines = transcript.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let mut lines = lines.peekable();
-        while let Some(action) = lines.next() {
-            let expected = lines.next_if(|line| line.starts_with("< ")).map(|line| &line[2..]);
-            assert_eq!(self.act(action).as_deref(), expected, "after `{action}`, with {} lines to go", lines.count());
-        }
+    pub(super) fn play(&mut self, lines: &str) {
+        transcript::play(lines, |action| Vec::from_iter(self.act(action)));
     }
 
     pub(super) fn act(&mut self, action: &str) -> Option<String> {
         let mut given = None;
         match action.split_whitespace().collect::<Vec<_>>()[..] {
-            [time, "pass" | "passes"] => self.rig.pass(Duration::from_secs(time[..time.len() - 1].parse().unwrap())),
+            [time, "pass" | "passes"] => self.rig.pass(transcript::time(time)),
             ["topic", name, "has", partitions] => self.rig.set_topic(name, partitions.parse().unwrap()),
             ["topic", name, "is", "deleted"] => self.rig.set_topic(name, 0),
             ["topic", name, "is", "hidden", "from", user] => self.rig.set_hidden(user, name, true),

@@ -1,7 +1,6 @@
 //! Plays a transcript against a transaction coordinator, and compares what happens with what the transcript says.
 //!
-//! A line that starts with `<` is an effect: a record that reaches the log, markers that leave, or an answer. One with
-//! `#` is a comment. Any other is an action, whose effects are exactly the lines that follow it.
+//! An effect is a record that reaches the log, markers that leave, or an answer.
 //!
 //! All clients share one transactional id, with a timeout of 60 s and an expiry of 1000 s. `1/4` is producer id 1 at
 //! epoch 4, and `t:0` a partition. A client remembers who it was last told it is, unless a request says `as=1/4`. It
@@ -16,6 +15,8 @@ use daybook_coordinator::transactions::{
 };
 use daybook_coordinator::{Held, Now, Producer, ProducerId, Record, WriteId};
 use daybook_wire::{Outcome, ResponseError};
+
+use crate::transcript;
 
 pub(super) const CONFIG: Config = Config { id_expiration: Duration::from_secs(1000) };
 /// Where a record's value has its epoch.
@@ -62,20 +63,14 @@ impl Script {
     }
 
     #[track_caller]
-    pub(super) fn play(&mut self, transcript: &str) {
-        let lines = transcript.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let mut lines = lines.peekable();
-        while let Some(action) = lines.next() {
-            let expected: Vec<_> = std::iter::from_fn(|| lines.next_if(|line| line.starts_with('<'))).collect();
-            let actual: Vec<_> = self.act(action).iter().map(|effect| format!("< {effect}")).collect();
-            assert_eq!(actual, expected, "after `{action}`, with {} lines to go", lines.count());
-        }
+    pub(super) fn play(&mut self, lines: &str) {
+        transcript::play(lines, |action| self.act(action));
     }
 
     pub(super) fn act(&mut self, action: &str) -> Vec<String> {
         let mut effects = Vec::new();
         match action.split_whitespace().collect::<Vec<_>>()[..] {
-            [time, "pass" | "passes"] => self.pass(Duration::from_secs(time.trim_end_matches('s').parse().unwrap())),
+            [time, "pass" | "passes"] => self.pass(transcript::time(time)),
             ["the", "clock", "jumps", by] => {
                 self.now.unix_ms += 1000 * by.trim_end_matches('s').parse::<i64>().unwrap()
             }
