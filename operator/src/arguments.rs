@@ -15,7 +15,7 @@ const DEFAULT_ETCD_IMAGE: &str = "gcr.io/etcd-development/etcd:v3.6.16";
 /// In seconds. The kubelet needs a few to bring a file to a pod.
 const PERIODS: RangeInclusive<u64> = 5..=36_500 * 24 * 3600;
 
-/// Runs Daybook on Kubernetes, as its Bookie, Broker and Topic resources ask.
+/// Runs Daybook on Kubernetes, as its Bookie, Broker, Topic and User resources ask.
 #[derive(Parser)]
 #[command(name = "daybook-operator", version)]
 pub(crate) struct Arguments {

@@ -101,7 +101,7 @@ fn table(crd: &Value) -> String {
 
 #[test]
 fn the_manual_explains_every_reason() {
-    let (_, reasons) = include_str!("control/verdict.rs").split_once("pub enum Reason {").unwrap();
+    let (_, reasons) = include_str!("control/verdict.rs").split_once("enum Reason {").unwrap();
     let (reasons, _) = reasons.split_once('}').unwrap();
     for reason in reasons.split_whitespace().filter_map(|word| word.strip_suffix(',')) {
         assert!(include_str!("../../docs/resources.md").contains(&format!("| `{reason}` |")), "{reason}");

@@ -12,14 +12,14 @@ mod bookie;
 mod broker;
 #[cfg(test)]
 mod chart_schema;
-pub mod control;
+mod control;
 mod election;
 #[cfg(test)]
 mod generated;
 mod metrics;
 mod pki;
 mod process;
-pub mod resources;
+mod resources;
 mod tenancy;
 mod topic;
 mod user;

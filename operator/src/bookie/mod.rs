@@ -25,17 +25,14 @@ use std::mem::take;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
-use kube::ResourceExt;
-use kube::api::{Patch, PatchParams};
 use kube::runtime::controller::Action;
-use serde_json::json;
 
+use crate::broker;
 use crate::control::{self, Context, Error};
 use crate::pki::Purpose;
 use crate::pki::given::Given;
 use crate::resources::{Bookie, BookieFacts, is_paused};
 use crate::workload::{self, Component, Group, secrets};
-use crate::{broker, metrics};
 
 pub(crate) use certificates::CLIENTS_CA;
 use certificates::Secrets;
@@ -65,7 +62,8 @@ pub(crate) async fn run(context: Arc<Context>) {
 
 /// How the pool stands now. Its status may not yet tell of a change, such as a new default image.
 pub(crate) async fn pool(context: &Context, bookie: &Bookie) -> Option<Pool> {
-    plan::plan(bookie, &context.defaults, &Observed::read(context, bookie).await).pool
+    let removal = removal::Observed::read(context, &Group::of(bookie, Component::Bookie));
+    plan::plan(bookie, &context.defaults, &Observed::read(context, bookie, removal).await).pool
 }
 
 async fn reconcile(mut bookie: Arc<Bookie>, context: Arc<Context>) -> Result<Action, Error> {
@@ -80,12 +78,12 @@ async fn reconcile(mut bookie: Arc<Bookie>, context: Arc<Context>) -> Result<Act
     let is_paused = is_paused(&*bookie);
     if plan::is_leaving(&bookie, &observed) {
         workload::apply(&context, &*bookie, &plan::farewell(&bookie, &observed)).await.into_result()?;
-        set_finalizer(&context, &bookie, false).await?;
+        context.bookies.set_finalizer(&bookie, FINALIZER, false).await?;
         return Ok(Action::await_change());
     }
     let plan = plan::plan(&bookie, &context.defaults, &observed);
     let certificates = certificates::plan(&bookie, &context.defaults.lifetimes, &secrets, &observed);
-    let mut recovery = recovery::plan(&bookie, &context.defaults, &observed);
+    let mut recovery = recovery::plan(&bookie, &context.defaults, &observed, &plan.members);
     let mut backup = backup::plan(&bookie, &context.defaults, &observed, recovery.is_lost);
     let changes = [certificates.changes, take(&mut recovery.changes), take(&mut backup.changes), plan.changes];
     let changes = if is_paused { Vec::new() } else { changes.concat() };
@@ -95,8 +93,8 @@ async fn reconcile(mut bookie: Arc<Bookie>, context: Arc<Context>) -> Result<Act
         if let Some(call) = plan.etcd_call {
             call.make(&context, &bookie, &mut failures).await;
         }
-        let patched = set_finalizer(&context, &bookie, plan::deletes_volumes(&bookie)).await;
-        bookie = failures.note("set the finalizer", patched).unwrap_or(bookie);
+        let patched = context.bookies.set_finalizer(&bookie, FINALIZER, plan::deletes_volumes(&bookie)).await;
+        bookie = failures.note("set the finalizer", patched).flatten().map_or(bookie, Arc::new);
     }
     let verdict = recovery.amend(backup.amend(plan.verdict)).with_secret(certificates.trouble);
     let facts = BookieFacts {
@@ -118,19 +116,7 @@ pub(crate) fn member_secret(context: &Context, namespace: &str, bookie: &str) ->
 
 fn observe_secrets(context: &Context, group: &Group, etcd: Option<Given>) -> Secrets {
     let (namespace, name) = (&group.namespace, group.resource_name());
-    let ca = |it: Purpose| context.secrets.child(namespace, group.component.name(), name, &it.secret_name(name));
+    let ca = |it: Purpose| group.child(&context.secrets, &it.secret_name(name));
     let listeners = broker::listener_secrets(context, namespace, name);
     Secrets { listeners, cluster_ca: ca(Purpose::Cluster), clients_ca: ca(Purpose::Clients), etcd }
-}
-
-async fn set_finalizer(context: &Context, bookie: &Arc<Bookie>, is_wanted: bool) -> Result<Arc<Bookie>, Error> {
-    if bookie.finalizers().iter().any(|finalizer| finalizer == FINALIZER) == is_wanted {
-        return Ok(bookie.clone());
-    }
-    let others = bookie.finalizers().iter().map(String::as_str).filter(|finalizer| *finalizer != FINALIZER);
-    let finalizers: Vec<_> = others.chain(is_wanted.then_some(FINALIZER)).collect();
-    let patch = json!({"metadata": {"resourceVersion": bookie.resource_version(), "finalizers": finalizers}});
-    metrics::count_write::<Bookie>("patch");
-    let api = context.bookies.api(&bookie.namespace().expect("a Bookie is namespaced"));
-    Ok(Arc::new(api.patch(&bookie.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?))
 }

@@ -22,7 +22,7 @@ pub(super) const MAX_BOOKIES_ASKED_AT_ONCE: usize = 64;
 pub(super) const STATUS_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Default)]
-pub(crate) struct Observed {
+pub(super) struct Observed {
     pub(super) bookies: workload::Observed,
     pub(super) etcd: workload::Observed,
     pub(super) members: etcd::Observed,
@@ -48,11 +48,9 @@ pub(super) struct Inquiry {
 }
 
 impl Observed {
-    /// From the caches alone.
-    pub(super) async fn read(context: &Context, bookie: &Bookie) -> Observed {
+    /// From Kubernetes alone. `removal` is given, since it has to be read before any bookie is asked.
+    pub(super) async fn read(context: &Context, bookie: &Bookie, removal: removal::Observed) -> Observed {
         let (bookies, etcd) = (Group::of(bookie, Component::Bookie), Group::of(bookie, Component::Etcd));
-        let claims =
-            |group: &Group| context.claims.children(&group.namespace, group.component.name(), group.resource_name());
         let recovery = recovery::Observed::read(context, bookie);
         let mut members = etcd::Observed::read(context, &etcd);
         members.restore = recovery::wants_new_etcd(&recovery);
@@ -64,12 +62,12 @@ impl Observed {
             recovery,
             claims: [&bookies, &etcd]
                 .into_iter()
-                .flat_map(claims)
+                .flat_map(|group| group.children(&context.claims))
                 .filter(|it| it.metadata.deletion_timestamp.is_none())
                 .collect(),
             member: member_secret(context, &bookies.namespace, bookies.resource_name()),
             answers: Answers::new(),
-            removal: removal::Observed::read(context, &bookies),
+            removal,
             largest_topics: Vec::new(),
             stops: Stops::NotAsked,
         }
@@ -92,7 +90,7 @@ impl Inquiry {
         let asking = asked.elapsed();
 
         let mut observed =
-            Observed { answers, removal, largest_topics, stops, ..Observed::read(context, bookie).await };
+            Observed { answers, largest_topics, stops, ..Observed::read(context, bookie, removal).await };
         observed.members.survey = Some(survey);
         observed.recovery.excuses = excuses;
         observed.backup.lacks_claim = lacks_claim;
@@ -101,7 +99,7 @@ impl Inquiry {
 }
 
 async fn ask_the_bookies(context: &Context, group: &Group) -> Answers {
-    let pods = context.pods.children(&group.namespace, group.component.name(), group.resource_name());
+    let pods = group.children(&context.pods);
     let ready = pods.into_iter().filter(|pod| State::of(pod) == State::Ready);
     let asking: Vec<_> = ready.map(|pod| async move { (pod.name_any(), ask(context, group, &pod).await) }).collect();
     stream::iter(asking).buffer_unordered(MAX_BOOKIES_ASKED_AT_ONCE).collect().await
@@ -109,9 +107,7 @@ async fn ask_the_bookies(context: &Context, group: &Group) -> Answers {
 
 /// The API of the bookie in this pod.
 pub(super) fn bookie_in(context: &Context, group: &Group, pod: &Pod) -> Option<Server> {
-    let host = pod.status.as_ref()?.pod_ip.clone()?;
-    let address = daybook_settings::Address { host, port: stateful_set::HTTPS_PORT };
-    Some(context.admin(&group.namespace, group.resource_name())?.server(address.to_string()))
+    context.server_in(pod, stateful_set::HTTPS_PORT, group.resource_name())
 }
 
 async fn ask(context: &Context, group: &Group, pod: &Pod) -> Option<daybook_admin::BookieStatus> {

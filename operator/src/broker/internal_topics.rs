@@ -1,12 +1,13 @@
 //! Keeps the copies of the internal topics in step with the pool. No Topic can name them, and the brokers' settings
 //! count only when they are created.
 
-use daybook_admin::{Server, Topic, TopicChange};
+use daybook_admin::{Topic, TopicChange};
 
+use super::broker_in;
 use super::plan::{Backing, Observed};
 use crate::bookie::{DEFAULT_COPIES, Pool};
 use crate::control::{Context, Error, Failures};
-use crate::resources::{BROKER_HTTPS_PORT, Broker, is_paused};
+use crate::resources::{Broker, is_paused};
 use crate::workload::member::State;
 
 const SETTINGS: [(&str, &str); 2] = [
@@ -17,7 +18,10 @@ const SETTINGS: [(&str, &str); 2] = [
 pub(super) async fn follow(context: &Context, broker: &Broker, observed: &Observed, failures: &mut Failures) {
     // A bookie that has not started is not registered, so the brokers would refuse more copies.
     let Backing::Pool(pool @ Pool { is_unfinished: false, .. }) = &observed.backing else { return };
-    let Some(server) = ready_broker(context, broker, observed).filter(|_| !is_paused(broker)) else { return };
+    let ready = observed.brokers.pods.values().find(|pod| State::of(pod) == State::Ready);
+    let Some(server) = ready.and_then(|pod| broker_in(context, broker, pod)).filter(|_| !is_paused(broker)) else {
+        return;
+    };
     // The status already tells of brokers that do not answer.
     let Ok(topics) = server.topics().await else { return };
     for (name, copies) in plan(broker, pool.bookies, &topics) {
@@ -25,12 +29,6 @@ pub(super) async fn follow(context: &Context, broker: &Broker, observed: &Observ
         let changed = server.change_topic(name, &change).await;
         failures.note(format!("give {name} {copies} copies"), changed.map_err(Error::other));
     }
-}
-
-fn ready_broker(context: &Context, broker: &Broker, observed: &Observed) -> Option<Server> {
-    let pod = observed.brokers.pods.values().find(|pod| State::of(pod) == State::Ready)?;
-    let address = daybook_settings::Address { host: pod.status.as_ref()?.pod_ip.clone()?, port: BROKER_HTTPS_PORT };
-    Some(context.admin(broker.metadata.namespace.as_ref()?, &broker.spec.bookie_ref.name)?.server(address.to_string()))
 }
 
 /// Copies are given up only when that is all that keeps the pool from shrinking, so a mistyped number costs none.

@@ -22,7 +22,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
+use daybook_admin::Server;
+use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use kube::runtime::reflector::ObjectRef;
@@ -46,8 +47,9 @@ const MAX_BROKERS_ASKED: usize = 2;
 
 pub(crate) async fn run(context: Arc<Context>) {
     const COMPONENTS: &[&str] = &[Component::Broker.name()];
-    let wake = |context: &Context, namespace, bookie: &str| {
-        claimants(context, namespace, bookie).iter().map(|broker| ObjectRef::from_obj(&**broker)).collect()
+    let wake = |context: &Context, namespace: Option<String>, bookie: &str| {
+        let brokers = context.brokers_on(&namespace.unwrap_or_default(), bookie);
+        brokers.iter().map(|broker| ObjectRef::from_obj(&**broker)).collect()
     };
     let (for_bookies, for_rivals, for_secrets) = (context.clone(), context.clone(), context.clone());
     let of_bookie = move |bookie: &Bookie| wake(&for_bookies, bookie.namespace(), &bookie.name_any());
@@ -91,8 +93,7 @@ async fn reconcile(broker: Arc<Broker>, context: Arc<Context>) -> Result<Action,
 
 /// Those of the Brokers on this Bookie, which a change of its CA has to reach.
 pub(crate) fn listener_secrets(context: &Context, namespace: &str, bookie: &str) -> Vec<Arc<Secret>> {
-    let brokers = claimants(context, Some(namespace.into()), bookie);
-    brokers.iter().filter_map(|broker| certificates::stored(context, broker)).collect()
+    context.brokers_on(namespace, bookie).iter().filter_map(|broker| certificates::stored(context, broker)).collect()
 }
 
 async fn given_secrets(context: &Context, namespace: &str, broker: &Broker) -> BTreeMap<String, Given> {
@@ -107,20 +108,15 @@ async fn given_secrets(context: &Context, namespace: &str, broker: &Broker) -> B
 
 async fn observe(context: &Context, broker: &Broker) -> Observed {
     let group = Group::of(broker, Component::Broker);
-    let (namespace, component, name) = (&group.namespace, group.component.name(), group.resource_name());
+    let namespace = &group.namespace;
     // First, since it may take seconds, and the rest must be fresh when it is acted on.
-    let cluster = ask_a_broker(context, &group, &broker.spec.bookie_ref.name).await;
+    let cluster = ask_a_broker(context, &group, broker).await;
     let backing = backing(context, broker, namespace).await;
     Observed {
         cluster,
         backing,
         brokers: workload::Observed::read(context, &group).await,
-        services: context
-            .services
-            .children(namespace, component, name)
-            .into_iter()
-            .map(|it| (it.name_any(), it))
-            .collect(),
+        services: group.children(&context.services).into_iter().map(|it| (it.name_any(), it)).collect(),
         config_map: context.config_maps.get(namespace, &group.name()),
         member: bookie::member_secret(context, namespace, &broker.spec.bookie_ref.name),
         secret: certificates::stored(context, broker),
@@ -128,35 +124,28 @@ async fn observe(context: &Context, broker: &Broker) -> Observed {
 }
 
 async fn backing(context: &Context, broker: &Broker, namespace: &str) -> Backing {
-    let name = &broker.spec.bookie_ref.name;
     let claimant = |broker: Arc<Broker>| {
-        let (component, name) = (Component::Broker.name(), broker.name_any());
-        let is_running = !context.stateful_sets.children(namespace, component, &name).is_empty()
-            || !context.services.children(namespace, component, &name).is_empty();
+        let group = Group::of(&*broker, Component::Broker);
+        let is_running =
+            !group.children(&context.stateful_sets).is_empty() || !group.children(&context.services).is_empty();
         Claimant { broker, is_running }
     };
-    let claimants: Vec<_> = claimants(context, broker.namespace(), name).into_iter().map(claimant).collect();
+    let claimants: Vec<_> =
+        context.brokers_on(namespace, &broker.spec.bookie_ref.name).into_iter().map(claimant).collect();
     if let Some(why) = claim::conflict(broker, &claimants) {
         return Backing::Taken(why);
     }
-    match context.bookies.get(namespace, name).filter(|bookie| bookie.metadata.deletion_timestamp.is_none()) {
+    match context.bookie_of(broker) {
         Some(bookie) => bookie::pool(context, &bookie).await.map_or(Backing::Refused, Backing::Pool),
         None => Backing::Missing,
     }
 }
 
-pub(crate) fn claimants(context: &Context, namespace: Option<String>, bookie: &str) -> Vec<Arc<Broker>> {
-    context.brokers.filter(|broker| broker.metadata.namespace == namespace && broker.spec.bookie_ref.name == bookie)
-}
-
-async fn ask_a_broker(context: &Context, group: &Group, bookie: &str) -> Option<Result<Cluster, String>> {
-    let admin = context.admin(&group.namespace, bookie)?;
-    let pods = context.pods.children(&group.namespace, group.component.name(), group.resource_name());
+async fn ask_a_broker(context: &Context, group: &Group, broker: &Broker) -> Option<Result<Cluster, String>> {
+    let pods = group.children(&context.pods);
     let mut silent = None;
     for pod in pods.iter().filter(|pod| State::of(pod) == State::Ready).take(MAX_BROKERS_ASKED) {
-        let host = pod.status.as_ref()?.pod_ip.clone()?;
-        let address = daybook_settings::Address { host, port: BROKER_HTTPS_PORT };
-        let server = admin.server(address.to_string());
+        let server = broker_in(context, broker, pod)?;
         match tokio::try_join!(server.broker_status(), server.brokers()) {
             Ok((status, brokers)) => {
                 let joined = brokers.iter().filter(|broker| !broker.leaving).map(|broker| broker.id).collect();
@@ -168,4 +157,9 @@ async fn ask_a_broker(context: &Context, group: &Group, bookie: &str) -> Option<
         silent = Some(pod.name_any());
     }
     silent.map(Err)
+}
+
+/// The API of the broker in this pod.
+fn broker_in(context: &Context, broker: &Broker, pod: &Pod) -> Option<Server> {
+    context.server_in(pod, BROKER_HTTPS_PORT, &broker.spec.bookie_ref.name)
 }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use daybook_admin::Client;
+use daybook_admin::{Client, Server};
+use daybook_settings::Address;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -22,7 +24,7 @@ pub(super) struct Certified {
 
 impl Context {
     /// For the brokers and bookies of one Bookie. `None` while it has no CA. Ask again for each call.
-    pub fn admin(&self, namespace: &str, bookie: &str) -> Option<Client> {
+    pub(crate) fn admin(&self, namespace: &str, bookie: &str) -> Option<Client> {
         let (now, lifetime) = (Timestamp::now(), self.defaults.lifetimes.certificate);
         let version = self.secrets.get(namespace, &Purpose::Cluster.secret_name(bookie))?.resource_version();
         let key = (namespace.to_owned(), bookie.to_owned());
@@ -42,5 +44,11 @@ impl Context {
         clients.retain(|(namespace, bookie), _| self.bookies.get(namespace, bookie).is_some());
         clients.insert(key, Certified { client: client.clone(), version, until: now + lifetime / 2 });
         Some(client)
+    }
+
+    /// The API of the server in this pod, which belongs to the cluster of this Bookie.
+    pub(crate) fn server_in(&self, pod: &Pod, port: u16, bookie: &str) -> Option<Server> {
+        let address = Address { host: pod.status.as_ref()?.pod_ip.clone()?, port };
+        Some(self.admin(pod.metadata.namespace.as_ref()?, bookie)?.server(address.to_string()))
     }
 }

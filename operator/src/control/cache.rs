@@ -28,7 +28,7 @@ const BACKLOG: usize = 256;
 const PAGE_SIZE: u32 = 100;
 
 /// A namespaced kind that is known at compile time.
-pub trait Object:
+pub(crate) trait Object:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
     + Clone
     + Debug
@@ -53,7 +53,7 @@ impl<K> Object for K where
 }
 
 #[derive(Clone)]
-pub struct Cache<K: Object> {
+pub(crate) struct Cache<K: Object> {
     client: Client,
     holds_children: bool,
     store: Store<K>,
@@ -86,38 +86,42 @@ impl<K: Object> Cache<K> {
         Self { holds_children: true, ..Self::of_resources(client) }
     }
 
-    pub fn api(&self, namespace: &str) -> Api<K> {
+    pub(crate) fn api(&self, namespace: &str) -> Api<K> {
         Api::namespaced(self.client.clone(), namespace)
     }
 
-    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+    pub(super) fn api_of(&self, object: &K) -> Api<K> {
+        self.api(object.meta().namespace.as_ref().expect("a stored object has a namespace"))
+    }
+
+    pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.store.get(&ObjectRef::new(name).within(namespace))
     }
 
     /// Whether this namespace has a watch of its own, which has listed it.
-    pub fn has_listed(&self, namespace: &str) -> bool {
+    pub(crate) fn has_listed(&self, namespace: &str) -> bool {
         self.listed.lock().unwrap().contains(namespace)
     }
 
     /// In order of namespace and name. It looks at every object.
-    pub fn filter(&self, wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
+    pub(crate) fn filter(&self, wanted: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
         let mut found = self.store.state_filter(wanted);
         found.sort_by(|a, b| (&a.meta().namespace, &a.meta().name).cmp(&(&b.meta().namespace, &b.meta().name)));
         found
     }
 
     /// The children of one component of the resource with this name.
-    pub fn children(&self, namespace: &str, component: &str, name: &str) -> Vec<Arc<K>> {
+    pub(crate) fn children(&self, namespace: &str, component: &str, name: &str) -> Vec<Arc<K>> {
         self.filter(|child| parent(child) == Some((namespace, component, name)))
     }
 
     /// One of those children, and never another resource's that has its name.
-    pub fn child(&self, namespace: &str, component: &str, name: &str, child: &str) -> Option<Arc<K>> {
+    pub(crate) fn child(&self, namespace: &str, component: &str, name: &str, child: &str) -> Option<Arc<K>> {
         self.get(namespace, child).filter(|child| parent(&**child) == Some((namespace, component, name)))
     }
 
     /// Every object there is, and then each one that changes or goes. A stream that is not polled stops the watch.
-    pub fn changes(&self) -> impl Stream<Item = Arc<K>> + Send + use<K> {
+    pub(crate) fn changes(&self) -> impl Stream<Item = Arc<K>> + Send + use<K> {
         let (sender, mut receiver) = mpsc::channel(BACKLOG);
         // In this order, a change made meanwhile is seen twice rather than never.
         self.subscribers.lock().unwrap().push(sender);
@@ -125,12 +129,12 @@ impl<K: Object> Cache<K> {
     }
 
     /// A controller that every change of an object wakes.
-    pub fn controller(&self) -> Controller<K> {
+    pub(crate) fn controller(&self) -> Controller<K> {
         Controller::for_stream(self.changes().map(|object| Ok(K::clone(&object))), self.store.clone())
     }
 
     /// For [`Controller::reconcile_on`]: the resources that each change bears on.
-    pub fn triggers<O: Object, F>(&self, affected: F) -> impl Stream<Item = ObjectRef<O>> + Send + use<K, O, F>
+    pub(crate) fn triggers<O: Object, F>(&self, affected: F) -> impl Stream<Item = ObjectRef<O>> + Send + use<K, O, F>
     where
         F: Fn(&K) -> Vec<ObjectRef<O>> + Send + 'static,
     {
@@ -138,7 +142,7 @@ impl<K: Object> Cache<K> {
     }
 
     /// The resource of each child that changes, among these components. Labels tell, since claims have no owner.
-    pub fn owners<O: Object>(
+    pub(crate) fn owners<O: Object>(
         &self,
         components: &'static [&'static str],
     ) -> impl Stream<Item = ObjectRef<O>> + Send + use<K, O> {

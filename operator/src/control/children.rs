@@ -17,7 +17,7 @@ const DIGEST_ANNOTATION: &str = "daybook.dev/applied";
 
 impl<K: Object> Cache<K> {
     /// Makes the child as desired, taking back any of its fields that someone changed, and gives it as it then is.
-    pub async fn apply(&self, desired: &K) -> Result<Arc<K>, Error> {
+    pub(crate) async fn apply(&self, desired: &K) -> Result<Arc<K>, Error> {
         let (namespace, name) = (desired.namespace().expect("a child has a namespace"), desired.name_any());
         let api = self.api(&namespace);
         // The cache cannot show an object of this name that lacks our label.
@@ -48,7 +48,7 @@ impl<K: Object> Cache<K> {
 
     /// Creates the child, or replaces the very version that was `seen`. This is for content that cannot be made again,
     /// such as a key, which an old view must never overwrite.
-    pub async fn put(&self, desired: &K, seen: Option<&K>) -> Result<(), Error> {
+    pub(crate) async fn put(&self, desired: &K, seen: Option<&K>) -> Result<(), Error> {
         let (namespace, name) = (desired.namespace().expect("a child has a namespace"), desired.name_any());
         let api = self.api(&namespace);
         let params = PostParams { field_manager: Some(OPERATOR.into()), ..PostParams::default() };
@@ -73,16 +73,27 @@ impl<K: Object> Cache<K> {
         Ok(())
     }
 
+    /// A merge patch, which has no precondition unless it names a `resourceVersion`.
+    pub(crate) async fn merge(&self, seen: &K, patch: Value) -> kube::Result<()> {
+        metrics::count_write::<K>("patch");
+        self.api_of(seen).patch(&seen.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
+    }
+
+    /// Unlike [`Self::delete`], it leaves the preconditions and every refusal to the caller.
+    pub(crate) async fn delete_with(&self, seen: &K, params: &DeleteParams) -> kube::Result<()> {
+        metrics::count_write::<K>("delete");
+        self.api_of(seen).delete(&seen.name_any(), params).await.map(drop)
+    }
+
     /// Deletes this very object, and never a later one of the same name.
-    pub async fn delete(&self, seen: &K) -> Result<(), Error> {
+    pub(crate) async fn delete(&self, seen: &K) -> Result<(), Error> {
         if seen.meta().deletion_timestamp.is_some() {
             return Ok(());
         }
         let (namespace, name) = (seen.namespace().expect("a child has a namespace"), seen.name_any());
         let only_it = Preconditions { uid: seen.uid(), resource_version: None };
-        metrics::count_write::<K>("delete");
-        match self.api(&namespace).delete(&name, &DeleteParams::background().preconditions(only_it)).await {
-            Ok(_) => tracing::info!(kind = %K::kind(&()), namespace, name, "deleted"),
+        match self.delete_with(seen, &DeleteParams::background().preconditions(only_it)).await {
+            Ok(()) => tracing::info!(kind = %K::kind(&()), namespace, name, "deleted"),
             Err(kube::Error::Api(status)) if status.is_not_found() || status.is_conflict() => {}
             Err(error) => return Err(error.into()),
         }

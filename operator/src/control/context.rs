@@ -1,5 +1,6 @@
 //! All that a reconciler can see, and the watches that keep it current.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -18,38 +19,38 @@ use crate::resources::{Bookie, Broker, Topic, User};
 /// How long namespaces that have been listed wait for the rest. One that was deleted, with our Role, never will be.
 const LISTING_LIMIT: Duration = Duration::from_secs(15);
 
-pub struct Context {
-    pub client: Client,
+pub(crate) struct Context {
+    pub(crate) client: Client,
     pub(super) admin_clients: admin::Clients,
-    pub defaults: Defaults,
+    pub(crate) defaults: Defaults,
     /// Empty for all of them.
     namespaces: Vec<String>,
-    pub bookies: Cache<Bookie>,
-    pub brokers: Cache<Broker>,
-    pub topics: Cache<Topic>,
-    pub users: Cache<User>,
-    pub stateful_sets: Cache<StatefulSet>,
-    pub pods: Cache<Pod>,
-    pub services: Cache<Service>,
-    pub config_maps: Cache<ConfigMap>,
-    pub claims: Cache<PersistentVolumeClaim>,
-    pub secrets: Cache<Secret>,
-    pub budgets: Cache<PodDisruptionBudget>,
-    pub cron_jobs: Cache<CronJob>,
-    pub jobs: Cache<Job>,
+    pub(crate) bookies: Cache<Bookie>,
+    pub(crate) brokers: Cache<Broker>,
+    pub(crate) topics: Cache<Topic>,
+    pub(crate) users: Cache<User>,
+    pub(crate) stateful_sets: Cache<StatefulSet>,
+    pub(crate) pods: Cache<Pod>,
+    pub(crate) services: Cache<Service>,
+    pub(crate) config_maps: Cache<ConfigMap>,
+    pub(crate) claims: Cache<PersistentVolumeClaim>,
+    pub(crate) secrets: Cache<Secret>,
+    pub(crate) budgets: Cache<PodDisruptionBudget>,
+    pub(crate) cron_jobs: Cache<CronJob>,
+    pub(crate) jobs: Cache<Job>,
 }
 
 /// What pods get from the operator's flags.
 #[derive(Clone, Debug)]
-pub struct Defaults {
-    pub image: String,
-    pub etcd_image: String,
-    pub image_pull_secrets: Vec<String>,
-    pub lifetimes: Lifetimes,
+pub(crate) struct Defaults {
+    pub(crate) image: String,
+    pub(crate) etcd_image: String,
+    pub(crate) image_pull_secrets: Vec<String>,
+    pub(crate) lifetimes: Lifetimes,
 }
 
 impl Context {
-    pub fn new(client: Client, defaults: Defaults, mut namespaces: Vec<String>) -> Self {
+    pub(crate) fn new(client: Client, defaults: Defaults, mut namespaces: Vec<String>) -> Self {
         namespaces.sort();
         namespaces.dedup();
         Self {
@@ -73,12 +74,24 @@ impl Context {
         }
     }
 
-    pub fn watches(&self, namespace: &str) -> bool {
+    pub(crate) fn watches(&self, namespace: &str) -> bool {
         self.namespaces.is_empty() || self.namespaces.iter().any(|watched| watched == namespace)
     }
 
+    /// Every Broker that names this Bookie, though it serves only one.
+    pub(crate) fn brokers_on(&self, namespace: &str, bookie: &str) -> Vec<Arc<Broker>> {
+        self.brokers
+            .filter(|it| it.metadata.namespace.as_deref() == Some(namespace) && it.spec.bookie_ref.name == bookie)
+    }
+
+    /// One that is being deleted counts as absent.
+    pub(crate) fn bookie_of(&self, broker: &Broker) -> Option<Arc<Bookie>> {
+        let bookie = self.bookies.get(broker.metadata.namespace.as_ref()?, &broker.spec.bookie_ref.name);
+        bookie.filter(|bookie| bookie.metadata.deletion_timestamp.is_none())
+    }
+
     /// Fills the caches, and then runs `work` while it keeps them current.
-    pub async fn watch_during(&self, work: impl Future<Output = ()>) {
+    pub(crate) async fn watch_during(&self, work: impl Future<Output = ()>) {
         let scopes = match &self.namespaces[..] {
             [] => vec![None],
             namespaces => namespaces.iter().map(|namespace| Some(namespace.as_str())).collect(),

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::{Finding, Reason};
 
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error("{}", describe(.0))]
     Kubernetes(#[from] kube::Error),
     #[error("the {kind} {name} belongs to something else. Delete it, or choose another name")]
@@ -19,10 +19,10 @@ pub enum Error {
 
 /// The steps that have failed so far, each with its name, such as `apply Service main-bootstrap`.
 #[derive(Debug, Default)]
-pub struct Failures(Vec<(String, Error)>);
+pub(crate) struct Failures(Vec<(String, Error)>);
 
 impl Error {
-    pub fn other(cause: impl Display) -> Self {
+    pub(crate) fn other(cause: impl Display) -> Self {
         Self::Other(cause.to_string())
     }
 
@@ -47,7 +47,7 @@ impl Error {
 
 impl Failures {
     /// Keeps the error, if there is one, so that the caller can go on to its next step.
-    pub fn note<T>(&mut self, step: impl Into<String>, outcome: Result<T, impl Into<Error>>) -> Option<T> {
+    pub(crate) fn note<T>(&mut self, step: impl Into<String>, outcome: Result<T, impl Into<Error>>) -> Option<T> {
         match outcome.map_err(Into::into) {
             Ok(value) => return Some(value),
             Err(Error::Steps(inner)) => self.0.extend(inner.0),
@@ -56,13 +56,21 @@ impl Failures {
         None
     }
 
-    pub fn into_result(self) -> Result<(), Error> {
+    pub(crate) fn into_result(self) -> Result<(), Error> {
         if self.0.is_empty() { Ok(()) } else { Err(Error::Steps(self)) }
     }
 
     pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
         let real = self.0.iter().filter(|(_, error)| !error.is_stale_view());
         real.map(|failure| Finding::new(failure.1.reason(), sentence(failure)))
+    }
+}
+
+/// For a write that is needless once its object has gone.
+pub(crate) fn unless_gone<T>(outcome: kube::Result<T>) -> kube::Result<Option<T>> {
+    match outcome {
+        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+        outcome => outcome.map(Some),
     }
 }
 

@@ -10,15 +10,17 @@ mod cache;
 mod children;
 mod context;
 mod error;
+mod finalizer;
 mod runner;
 mod status;
 mod verdict;
 
-pub use cache::{Cache, Object};
-pub use context::{Context, Defaults};
-pub use error::{Error, Failures};
-pub use runner::{run, run_as};
-pub use verdict::{Finding, Reason, Verdict};
+pub(crate) use cache::{Cache, Object};
+pub(crate) use context::{Context, Defaults};
+pub(crate) use error::{Error, Failures, unless_gone};
+pub(crate) use finalizer::has_finalizer;
+pub(crate) use runner::{run, run_as};
+pub(crate) use verdict::{Finding, Reason, Verdict};
 
 /// The operator's name as a field manager and as the source of events.
 const OPERATOR: &str = "daybook-operator";

@@ -22,7 +22,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// Reconciles up to `concurrency` resources at a time, and each one by itself. It never returns.
-pub async fn run<K, F>(controller: Controller<K>, concurrency: u16, reconcile: impl Fn(Arc<K>) -> F)
+pub(crate) async fn run<K, F>(controller: Controller<K>, concurrency: u16, reconcile: impl Fn(Arc<K>) -> F)
 where
     K: Object,
     F: Future<Output = Result<Action, Error>> + Send + 'static,
@@ -31,8 +31,12 @@ where
 }
 
 /// For a second loop over one kind, which needs another name in logs and metrics.
-pub async fn run_as<K, F>(kind: &str, controller: Controller<K>, concurrency: u16, reconcile: impl Fn(Arc<K>) -> F)
-where
+pub(crate) async fn run_as<K, F>(
+    kind: &str,
+    controller: Controller<K>,
+    concurrency: u16,
+    reconcile: impl Fn(Arc<K>) -> F,
+) where
     K: Object,
     F: Future<Output = Result<Action, Error>> + Send + 'static,
 {

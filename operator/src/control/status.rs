@@ -19,7 +19,7 @@ use crate::resources::{Condition, ConditionStatus, ConditionType, Status, is_pau
 impl Context {
     /// Writes the status if it differs, and an event for each transition. It fails if `resource` is not the newest
     /// version, so an old view can neither undo a status nor repeat an event.
-    pub async fn report<K, Facts>(&self, resource: &K, facts: Facts, verdict: Verdict) -> Result<(), Error>
+    pub(crate) async fn report<K, Facts>(&self, resource: &K, facts: Facts, verdict: Verdict) -> Result<(), Error>
     where
         K: Object + HasStatus<Status = Status<Facts>>,
         Facts: PartialEq + Serialize,
@@ -52,12 +52,12 @@ impl Context {
     }
 
     /// An event for something that the operator has done.
-    pub async fn announce<K: Object>(&self, resource: &K, reason: &str, note: String) {
+    pub(crate) async fn announce<K: Object>(&self, resource: &K, reason: &str, note: String) {
         self.publish(resource, EventType::Normal, reason, &note).await;
     }
 
     /// An event for a cost of something that the operator has done.
-    pub async fn warn<K: Object>(&self, resource: &K, reason: &str, note: &str) {
+    pub(crate) async fn warn<K: Object>(&self, resource: &K, reason: &str, note: &str) {
         self.publish(resource, EventType::Warning, reason, note).await;
     }
 

@@ -9,27 +9,27 @@ use crate::resources::{Condition, ConditionStatus, ConditionType, PAUSED_ANNOTAT
 const MESSAGE_LIMIT: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Verdict {
+pub(crate) struct Verdict {
     /// Whether clients are served, whatever else is going on.
-    pub serving: bool,
+    pub(crate) serving: bool,
     /// A change is under way, and will end by itself.
-    pub reconciling: Option<Finding>,
+    pub(crate) reconciling: Option<Finding>,
     /// A person must act.
-    pub stalled: Option<Finding>,
+    pub(crate) stalled: Option<Finding>,
     /// It serves with less safety than was asked for.
-    pub degraded: Option<Finding>,
+    pub(crate) degraded: Option<Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
-    pub reason: Reason,
+pub(crate) struct Finding {
+    pub(crate) reason: Reason,
     /// Names the object and the next step. It holds no time or running count, since each new text is a write.
-    pub message: String,
+    pub(crate) message: String,
 }
 
 /// Alerts and scripts match on these names, so they never change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+pub(crate) enum Reason {
     InvalidSpec,
     RefNotReady,
     Paused,
@@ -64,24 +64,24 @@ pub enum Reason {
 }
 
 impl Finding {
-    pub fn new(reason: Reason, message: impl Into<String>) -> Self {
+    pub(crate) fn new(reason: Reason, message: impl Into<String>) -> Self {
         Self { reason, message: message.into() }
     }
 }
 
 impl Verdict {
     /// It does not serve, until a person acts.
-    pub fn stalled(reason: Reason, message: String) -> Self {
+    pub(crate) fn stalled(reason: Reason, message: String) -> Self {
         Self { stalled: Some(Finding::new(reason, message)), ..Self::default() }
     }
 
     /// It does not serve yet.
-    pub fn waiting(reason: Reason, message: String) -> Self {
+    pub(crate) fn waiting(reason: Reason, message: String) -> Self {
         Self { reconciling: Some(Finding::new(reason, message)), ..Self::default() }
     }
 
     /// Takes from `other` each kind of finding that this lacks.
-    pub fn or(self, other: Self) -> Self {
+    pub(crate) fn or(self, other: Self) -> Self {
         Self {
             serving: self.serving || other.serving,
             reconciling: self.reconciling.or(other.reconciling),
@@ -91,7 +91,7 @@ impl Verdict {
     }
 
     /// Adds what went wrong while the plan was carried out. What the plan itself found to be stalled comes first.
-    pub fn with(mut self, failures: &Failures) -> Self {
+    pub(crate) fn with(mut self, failures: &Failures) -> Self {
         let (passing, lasting): (Vec<_>, Vec<_>) = failures.findings().partition(|f| f.reason == Reason::Retrying);
         self.stalled = self.stalled.or(lasting.into_iter().next());
         self.reconciling = passing.into_iter().next().or(self.reconciling);
@@ -99,7 +99,7 @@ impl Verdict {
     }
 
     /// Adds what is wrong with a Secret. One that is missing may be on its way, and Flux takes stalled for failed.
-    pub fn with_secret(mut self, trouble: Option<Finding>) -> Self {
+    pub(crate) fn with_secret(mut self, trouble: Option<Finding>) -> Self {
         match trouble {
             Some(finding) if finding.reason == Reason::BadSecret => self.stalled = Some(finding),
             passing => self.reconciling = passing.or(self.reconciling),

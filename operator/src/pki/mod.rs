@@ -32,11 +32,11 @@ const LONGEST_INTERVAL: Duration = Duration::from_secs(30);
 pub(crate) type Files = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Lifetimes {
-    pub certificate: SignedDuration,
-    pub ca: SignedDuration,
+pub(crate) struct Lifetimes {
+    pub(crate) certificate: SignedDuration,
+    pub(crate) ca: SignedDuration,
     /// How long each step of a change of CA lasts, for applications to take up what it brought.
-    pub overlap: SignedDuration,
+    pub(crate) overlap: SignedDuration,
 }
 
 impl Lifetimes {

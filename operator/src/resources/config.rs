@@ -7,12 +7,12 @@ use std::fmt;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-pub type Config = BTreeMap<String, ConfigValue>;
+pub(crate) type Config = BTreeMap<String, ConfigValue>;
 
 /// The value of a setting. It displays as a server expects to read it.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(untagged, expecting = "a value in config must be a string, a boolean or a number")]
-pub enum ConfigValue {
+pub(crate) enum ConfigValue {
     Text(String),
     Boolean(bool),
     Integer(i64),

@@ -12,15 +12,15 @@ use serde_json::{Map, Value};
 use super::schema::quantities;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct Resources {
+pub(crate) struct Resources {
     /// What the container is sure to get, such as `cpu: 500m` and `memory: 4Gi`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "quantities")]
-    pub requests: BTreeMap<String, Quantity>,
+    pub(crate) requests: BTreeMap<String, Quantity>,
     /// The most that the container may use.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "quantities")]
-    pub limits: BTreeMap<String, Quantity>,
+    pub(crate) limits: BTreeMap<String, Quantity>,
 }
 
 impl From<&Resources> for ResourceRequirements {
@@ -33,7 +33,7 @@ impl From<&Resources> for ResourceRequirements {
 /// Part of a `PodTemplateSpec`. It has no schema: a pod's would fill most of what `kubectl apply` can store of a CRD,
 /// and would drop the fields of any newer Kubernetes.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct PodTemplate(pub Map<String, Value>);
+pub(crate) struct PodTemplate(pub(crate) Map<String, Value>);
 
 impl JsonSchema for PodTemplate {
     fn schema_name() -> Cow<'static, str> {

@@ -10,7 +10,7 @@ use super::{Bookie, Broker, Topic, User};
 pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
 /// The CRD of each kind.
-pub fn definitions() -> [Value; 4] {
+pub(crate) fn definitions() -> [Value; 4] {
     [definition::<Bookie>(), definition::<Broker>(), definition::<Topic>(), definition::<User>()]
 }
 

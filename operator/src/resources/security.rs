@@ -9,14 +9,14 @@ use super::{BrokerSpec, Listener};
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = rule("self.enabled || !has(self.secretName)", "Set enabled to true, or remove secretName."))]
-pub struct ListenerTls {
+pub(crate) struct ListenerTls {
     /// Whether its connections are encrypted.
-    pub enabled: bool,
+    pub(crate) enabled: bool,
     /// A Secret with the `tls.crt` and `tls.key` to present, and perhaps a `ca.crt` for Users' Secrets, as cert-manager
     /// writes them. A new certificate in it needs no restart. Without it, the cluster's CA signs one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "secret_name")]
-    pub secret_name: Option<String>,
+    pub(crate) secret_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -25,18 +25,18 @@ pub struct ListenerTls {
     "self.type == 'Certificate' || !has(self.caSecretName)",
     "Set type to Certificate, or remove caSecretName.",
 ))]
-pub struct Authentication {
+pub(crate) struct Authentication {
     /// `None`, `ScramSha512` for a password, or `Certificate`, with which the user is the subject, such as `CN=app`.
-    pub r#type: AuthenticationType,
+    pub(crate) r#type: AuthenticationType,
     /// A Secret whose `ca.crt` has the CAs of clients' certificates. Without it, that is the clients' CA of the Bookie,
     /// which signs those of Users.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "secret_name")]
-    pub ca_secret_name: Option<String>,
+    pub(crate) ca_secret_name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum AuthenticationType {
+pub(crate) enum AuthenticationType {
     None,
     ScramSha512,
     Certificate,
@@ -48,9 +48,9 @@ pub enum AuthenticationType {
     "self.type == 'Acl' || size(self.?superUsers.orValue([])) == 0",
     "Without ACLs every user may do everything. Set type to Acl, or remove superUsers.",
 ))]
-pub struct Authorization {
+pub(crate) struct Authorization {
     /// With `Acl`, a user may do only what an ACL allows. With `None`, whoever connects may do everything.
-    pub r#type: AuthorizationType,
+    pub(crate) r#type: AuthorizationType,
     /// The users whom no ACL binds, such as `admin` or `CN=admin`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(max = 255)))]
@@ -58,32 +58,32 @@ pub struct Authorization {
         "self.matches('^[^;[:space:][:cntrl:]]([^;[:cntrl:]]*[^;[:space:][:cntrl:]])?$') && !self.startsWith('User:')",
         "Give the name of one user, without User: before it, a semicolon in it or spaces around it.",
     )))]
-    pub super_users: Vec<String>,
+    pub(crate) super_users: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum AuthorizationType {
+pub(crate) enum AuthorizationType {
     Acl,
     None,
 }
 
 impl BrokerSpec {
-    pub fn enforces_acls(&self) -> bool {
+    pub(crate) fn enforces_acls(&self) -> bool {
         self.authorization.as_ref().is_some_and(|authorization| authorization.r#type == AuthorizationType::Acl)
     }
 }
 
 impl Listener {
-    pub fn is_encrypted(&self) -> bool {
+    pub(crate) fn is_encrypted(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.enabled)
     }
 
-    pub fn login(&self) -> AuthenticationType {
+    pub(crate) fn login(&self) -> AuthenticationType {
         self.authentication.as_ref().map_or(AuthenticationType::None, |authentication| authentication.r#type)
     }
 
     /// What its clients give as `security.protocol`.
-    pub fn protocol(&self) -> &'static str {
+    pub(crate) fn protocol(&self) -> &'static str {
         match (self.login() == AuthenticationType::ScramSha512, self.is_encrypted()) {
             (false, false) => "PLAINTEXT",
             (false, true) => "SSL",
@@ -92,11 +92,11 @@ impl Listener {
         }
     }
 
-    pub fn tls_secret(&self) -> Option<&str> {
+    pub(crate) fn tls_secret(&self) -> Option<&str> {
         self.tls.as_ref()?.secret_name.as_deref()
     }
 
-    pub fn ca_secret(&self) -> Option<&str> {
+    pub(crate) fn ca_secret(&self) -> Option<&str> {
         self.authentication.as_ref()?.ca_secret_name.as_deref()
     }
 }

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 /// What the operator last saw.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Status<Facts> {
+pub(crate) struct Status<Facts> {
     /// The `metadata.generation` that this status describes. It is -1 until the operator has seen the resource.
     #[serde(default = "unobserved")]
-    pub observed_generation: i64,
+    pub(crate) observed_generation: i64,
     /// One condition of each type.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
-    pub conditions: Vec<Condition>,
+    pub(crate) conditions: Vec<Condition>,
     #[serde(flatten)]
-    pub facts: Facts,
+    pub(crate) facts: Facts,
 }
 
 /// Tools such as Flux take a resource with no `observedGeneration` for healthy.
@@ -26,24 +26,24 @@ fn unobserved() -> i64 {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Condition {
+pub(crate) struct Condition {
     /// `Ready`: it serves. `Reconciling`: a change is under way. `Stalled`: a person must act. `Degraded`: it serves
     /// with less safety.
-    pub r#type: ConditionType,
+    pub(crate) r#type: ConditionType,
     /// Whether the condition holds.
-    pub status: ConditionStatus,
+    pub(crate) status: ConditionStatus,
     /// The cause, in one word.
-    pub reason: String,
+    pub(crate) reason: String,
     /// The cause and the next step, for a person.
-    pub message: String,
+    pub(crate) message: String,
     /// The `metadata.generation` that this condition describes.
-    pub observed_generation: i64,
+    pub(crate) observed_generation: i64,
     /// When `status` last changed.
-    pub last_transition_time: Time,
+    pub(crate) last_transition_time: Time,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum ConditionType {
+pub(crate) enum ConditionType {
     Ready,
     Reconciling,
     Stalled,
@@ -51,17 +51,17 @@ pub enum ConditionType {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum ConditionStatus {
+pub(crate) enum ConditionStatus {
     True,
     False,
 }
 
 impl<Facts> Status<Facts> {
-    pub fn condition(&self, r#type: ConditionType) -> Option<&Condition> {
+    pub(crate) fn condition(&self, r#type: ConditionType) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == r#type)
     }
 
-    pub fn is(&self, r#type: ConditionType) -> bool {
+    pub(crate) fn is(&self, r#type: ConditionType) -> bool {
         self.condition(r#type).is_some_and(|condition| condition.status == ConditionStatus::True)
     }
 }

@@ -29,13 +29,13 @@ type TopicStatus = Status<TopicFacts>;
     "spec.name is fixed, since a topic cannot be renamed. Undo this change, and create another Topic."
 ))]
 #[serde(rename_all = "camelCase")]
-pub struct TopicSpec {
+pub(crate) struct TopicSpec {
     /// The Broker that serves the topic. Fixed.
     #[schemars(transform = rule(
         "self == oldSelf",
         "brokerRef is fixed, since a topic cannot move. Undo this change, and create another Topic.",
     ))]
-    pub broker_ref: BrokerRef,
+    pub(crate) broker_ref: BrokerRef,
     /// The topic's name in Kafka. The default is the name of this resource. Fixed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 249))]
@@ -47,7 +47,7 @@ pub struct TopicSpec {
         "!(self in ['__consumer_offsets', '__transaction_state'])",
         "The brokers look after this topic themselves. Change it through the config of the Broker.",
     ))]
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
     /// How many partitions it has, up to 10,000. It only grows. Without it, the broker's value stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = MAX_PARTITIONS))]
@@ -55,53 +55,53 @@ pub struct TopicSpec {
         "self >= oldSelf",
         "Partitions cannot be taken away. Keep their number, or create another topic with fewer.",
     ))]
-    pub partitions: Option<i32>,
+    pub(crate) partitions: Option<i32>,
     /// How many bookies hold a copy of each record. Without it, the broker's value stands. After a change, the
     /// bookies add or drop copies of the records that they already hold.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 32_767))]
-    pub replication_factor: Option<i32>,
+    pub(crate) replication_factor: Option<i32>,
     /// Settings of the topic, each a string, a boolean or a number. A change made to one of these by other means is
     /// reverted, and a key that is taken out returns to its default.
     #[serde(default, skip_serializing_if = "Config::is_empty")]
-    pub config: Config,
+    pub(crate) config: Config,
     /// What becomes of the topic when this resource is deleted. With `Retain` it stays. With `Delete` it goes, and its
     /// records with it.
     #[serde(default)]
-    pub deletion_policy: DeletionPolicy,
+    pub(crate) deletion_policy: DeletionPolicy,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct BrokerRef {
+pub(crate) struct BrokerRef {
     /// The name of the Broker.
     #[schemars(length(min = 1, max = 253))]
-    pub name: String,
+    pub(crate) name: String,
     /// Its namespace, if that is not this resource's. The Broker must then list this one in `allowedNamespaces`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 63))]
-    pub namespace: Option<String>,
+    pub(crate) namespace: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct TopicFacts {
+pub(crate) struct TopicFacts {
     /// The topic's name in Kafka, for as long as this resource is the one that holds the topic.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub topic: Option<String>,
+    pub(crate) topic: Option<String>,
     /// How many partitions it has.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub partitions: Option<i32>,
+    pub(crate) partitions: Option<i32>,
     /// How many bookies hold a copy of each record.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub replication_factor: Option<i32>,
+    pub(crate) replication_factor: Option<i32>,
     /// The settings that this resource has set, and resets when they leave `config`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub config_keys: Vec<String>,
+    pub(crate) config_keys: Vec<String>,
 }
 
 impl Topic {
     /// The topic's name in Kafka.
-    pub fn topic_name(&self) -> &str {
+    pub(crate) fn topic_name(&self) -> &str {
         self.spec.name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
 }

@@ -9,7 +9,7 @@ use super::schema::rule;
 use super::{BrokerRef, Status};
 
 /// What the brokers put before the name of a user who logs in with a certificate.
-pub const SUBJECT_PREFIX: &str = "CN=";
+pub(crate) const SUBJECT_PREFIX: &str = "CN=";
 const SECRET_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 type UserStatus = Status<UserFacts>;
@@ -36,13 +36,13 @@ type UserStatus = Status<UserFacts>;
     "!has(self.passwordFrom) || self.authentication.type == 'ScramSha512'",
     "A user with a certificate has no password. Remove passwordFrom, or set authentication.type to ScramSha512.",
 ))]
-pub struct UserSpec {
+pub(crate) struct UserSpec {
     /// The Broker that the user logs in to. Fixed.
     #[schemars(transform = rule(
         "self == oldSelf",
         "brokerRef is fixed, since a user cannot move. Undo this change, and create another User.",
     ))]
-    pub broker_ref: BrokerRef,
+    pub(crate) broker_ref: BrokerRef,
     /// The user's name in Kafka. The default is the name of this resource. Fixed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
@@ -50,48 +50,48 @@ pub struct UserSpec {
         "self.matches('^[a-zA-Z0-9][-_.a-zA-Z0-9]*$')",
         "Start a user's name with a letter or a digit, and go on with those, dots, hyphens and underscores.",
     ))]
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
     /// How the user logs in.
     #[serde(default)]
-    pub authentication: UserAuthentication,
+    pub(crate) authentication: UserAuthentication,
     /// A Secret in this namespace that has the password, and is followed when it changes. Without it, a password is
     /// generated once.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub password_from: Option<SecretKey>,
+    pub(crate) password_from: Option<SecretKey>,
     /// All that the user may do. Any other ACL that names this user is removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 100))]
-    pub acls: Vec<AclRule>,
+    pub(crate) acls: Vec<AclRule>,
     /// The user's limits on each broker. One that is left out is removed, so that the cluster's default holds.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub quotas: Option<UserQuotas>,
+    pub(crate) quotas: Option<UserQuotas>,
     /// The Secret that is written beside this resource.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<UserSecret>,
+    pub(crate) secret: Option<UserSecret>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub struct UserAuthentication {
+pub(crate) struct UserAuthentication {
     /// `ScramSha512` for a password, or `Certificate`. The brokers know a user with a certificate as `CN=NAME`.
     #[serde(default)]
-    pub r#type: LoginType,
+    pub(crate) r#type: LoginType,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum LoginType {
+pub(crate) enum LoginType {
     #[default]
     ScramSha512,
     Certificate,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct SecretKey {
+pub(crate) struct SecretKey {
     /// The name of the Secret.
     #[schemars(length(max = 253), pattern(SECRET_NAME))]
-    pub name: String,
+    pub(crate) name: String,
     /// The key that has the password.
     #[schemars(length(min = 1, max = 253))]
-    pub key: String,
+    pub(crate) key: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -106,27 +106,27 @@ pub struct SecretKey {
     "Cluster",
     "Create Alter Describe ClusterAction DescribeConfigs AlterConfigs IdempotentWrite",
 ))]
-pub struct AclRule {
+pub(crate) struct AclRule {
     /// `Topic`, `Group`, `TransactionalId` or `Cluster`.
-    pub resource: AclResource,
+    pub(crate) resource: AclResource,
     /// The exact name, or `*` for all.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 249))]
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
     /// The start of the names.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 249))]
-    pub prefix: Option<String>,
+    pub(crate) prefix: Option<String>,
     /// Kafka's operations, such as `Read`, `Write`, `Describe` or `All`.
     #[schemars(length(min = 1, max = 10))]
-    pub operations: Vec<AclOperation>,
+    pub(crate) operations: Vec<AclOperation>,
     /// `Allow`, which is the default, or `Deny`, which wins.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub effect: Option<AclEffect>,
+    pub(crate) effect: Option<AclEffect>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum AclResource {
+pub(crate) enum AclResource {
     Topic,
     Group,
     TransactionalId,
@@ -134,7 +134,7 @@ pub enum AclResource {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum AclOperation {
+pub(crate) enum AclOperation {
     All,
     Read,
     Write,
@@ -149,65 +149,65 @@ pub enum AclOperation {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub enum AclEffect {
+pub(crate) enum AclEffect {
     Allow,
     Deny,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct UserQuotas {
+pub(crate) struct UserQuotas {
     /// The bytes that it may produce in a second, such as `10Mi`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "byte_rate")]
-    pub producer_byte_rate: Option<Quantity>,
+    pub(crate) producer_byte_rate: Option<Quantity>,
     /// The bytes that it may fetch in a second.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "byte_rate")]
-    pub consumer_byte_rate: Option<Quantity>,
+    pub(crate) consumer_byte_rate: Option<Quantity>,
     /// The share of one thread's time that its requests may take, in per cent.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 100_000))]
-    pub request_percentage: Option<i32>,
+    pub(crate) request_percentage: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct UserSecret {
+pub(crate) struct UserSecret {
     /// Its name. The default is the name of this resource, followed by `-kafka`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), pattern(SECRET_NAME))]
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
     /// The listener that it leads to. The default is the first that takes this kind of login, or the very first if none
     /// asks for any.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 15))]
-    pub listener: Option<String>,
+    pub(crate) listener: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct UserFacts {
+pub(crate) struct UserFacts {
     /// The name by which the brokers know the user, for as long as this resource is the one that holds it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub user: Option<String>,
+    pub(crate) user: Option<String>,
     /// The name of the Secret, once it is written.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub secret: Option<String>,
+    pub(crate) secret: Option<String>,
 }
 
 impl User {
-    pub fn user_name(&self) -> &str {
+    pub(crate) fn user_name(&self) -> &str {
         self.spec.name.as_deref().or(self.metadata.name.as_deref()).unwrap_or_default()
     }
 
     /// The name by which the brokers know the user.
-    pub fn principal(&self) -> String {
+    pub(crate) fn principal(&self) -> String {
         match self.spec.authentication.r#type {
             LoginType::ScramSha512 => self.user_name().into(),
             LoginType::Certificate => format!("{SUBJECT_PREFIX}{}", self.user_name()),
         }
     }
 
-    pub fn secret_name(&self) -> String {
+    pub(crate) fn secret_name(&self) -> String {
         let given = self.spec.secret.as_ref().and_then(|secret| secret.name.clone());
         given.unwrap_or_else(|| format!("{}-kafka", self.metadata.name.as_deref().unwrap_or_default()))
     }

@@ -103,7 +103,7 @@ impl<K: Claim> Catalogs<K> {
         let address = address(&namespace, &broker.name_any());
         match self.context.admin(&namespace, &broker.spec.bookie_ref.name) {
             Some(client) => Ok(client.server(address)),
-            None => Err(CallError::NoAnswer { address, reason: "the cluster has no CA yet".into(), sent: false }),
+            None => Err(CallError::NoAnswer { address, reason: "the cluster has no CA yet".into(), unsure: false }),
         }
     }
 

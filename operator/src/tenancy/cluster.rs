@@ -2,11 +2,9 @@
 
 use std::sync::Arc;
 
-use kube::ResourceExt;
-
+use super::Claim;
 use super::catalog::address;
-use super::{Claim, is_deleted};
-use crate::control::{Context, Reason, Verdict};
+use crate::control::{Reason, Verdict};
 use crate::resources::{Bookie, Broker};
 
 /// A resource that is being deleted counts as absent.
@@ -22,10 +20,6 @@ pub(crate) enum Found<T> {
     NoBrokerIsReady,
     NoAnswer { briefly: bool },
     Listed(Option<T>),
-}
-
-pub(crate) fn backing(context: &Context, broker: &Broker) -> Option<Arc<Bookie>> {
-    context.bookies.get(&broker.namespace()?, &broker.spec.bookie_ref.name).filter(|bookie| !is_deleted(&**bookie))
 }
 
 impl<T> Cluster<T> {

@@ -24,7 +24,7 @@ use self::catalog::Catalogs;
 pub(crate) use self::catalog::shows_an_old_listing;
 use self::claims::Claims;
 pub(crate) use self::claims::first;
-pub(crate) use self::cluster::{Cluster, Found, backing};
+pub(crate) use self::cluster::{Cluster, Found};
 use crate::control::{Cache, Context, Object};
 use crate::resources::ConditionType::{Ready, Reconciling, Stalled};
 use crate::resources::{BrokerRef, Status};
@@ -94,9 +94,8 @@ impl<K: Claim> Tenancy<K> {
                 for_brokers.resources_of(broker)
             }))
             .reconcile_on(self.context.bookies.triggers(move |bookie| {
-                let (namespace, name) = (bookie.namespace(), bookie.name_any());
-                let brokers = &for_bookies.context.brokers;
-                let brokers = brokers.filter(|b| b.metadata.namespace == namespace && b.spec.bookie_ref.name == name);
+                let brokers =
+                    for_bookies.context.brokers_on(&bookie.namespace().unwrap_or_default(), &bookie.name_any());
                 brokers.iter().flat_map(|broker| for_bookies.resources_of(&**broker)).collect()
             }))
     }
@@ -108,7 +107,7 @@ impl<K: Claim> Tenancy<K> {
         }
         let broker = self.context.brokers.get(namespace, &resource.broker_ref().name);
         let Some(broker) = broker.filter(|broker| !is_deleted(&**broker)) else { return Cluster::NoBroker };
-        let Some(bookie) = backing(&self.context, &broker) else {
+        let Some(bookie) = self.context.bookie_of(&broker) else {
             return Cluster::NoBookie(broker.spec.bookie_ref.name.clone());
         };
         let found = self.catalogs.look_up(&broker, &resource.claimed()).await;

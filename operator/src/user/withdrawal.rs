@@ -15,7 +15,7 @@ use super::rights::{check_name, within};
 use super::roster::Roster;
 use crate::control::{self, Error, Failures};
 use crate::resources::{Broker, SUBJECT_PREFIX, User, is_paused};
-use crate::tenancy::{Bounds, Claim, DRIFT_INTERVAL, Found, backing, current_status, is_deleted};
+use crate::tenancy::{Bounds, Claim, DRIFT_INTERVAL, Found, current_status, is_deleted};
 
 /// Brokers at a time.
 const CONCURRENCY: u16 = 4;
@@ -101,7 +101,7 @@ impl Reconciler {
         self.rosters.forget_those_gone(&self.context.brokers);
         // A Broker that has lost its Bookie to another has no pods, and must leave their common register alone.
         let is_serving = broker.status.as_ref().is_some_and(|status| status.facts.ready_replicas > 0);
-        if !is_serving || is_deleted(&*broker) || backing(&self.context, &broker).is_none() {
+        if !is_serving || is_deleted(&*broker) || self.context.bookie_of(&broker).is_none() {
             return Ok(Action::requeue(DRIFT_INTERVAL));
         }
         let (roster, mut failures, mut due) = (self.rosters.of(&broker), Failures::default(), Vec::new());

@@ -1,4 +1,4 @@
-//! The writes that a plan can ask for, and the making of them.
+//! The writes that a plan can ask for.
 
 use std::sync::Arc;
 
@@ -8,14 +8,6 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Secret, 
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
-use serde_json::{Value, json};
-
-use super::eviction;
-use super::member::State;
-use super::secrets::VERSIONS_ANNOTATION;
-use crate::control::{Context, Error, Failures, Object};
-use crate::metrics::count_write;
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Change {
@@ -60,125 +52,6 @@ pub(crate) enum Change {
     ApplyBudget(Arc<PodDisruptionBudget>),
     /// From now on the pod counts towards its budget.
     MarkCaughtUp(Arc<Pod>),
-}
-
-/// Makes each change in turn, whether or not an earlier one failed.
-pub(crate) async fn apply(context: &Context, resource: &impl Object, changes: &[Change]) -> Failures {
-    let namespace = resource.namespace().expect("the resource is namespaced");
-    let claims = context.claims.api(&namespace);
-    let mut failures = Failures::default();
-    // A StatefulSet that had drifted named a revision which is no longer the wanted one.
-    let mut revisions_stand = true;
-    // A budget that could not be closed would let a node drain take a second pod.
-    let mut budgets_stand = true;
-    for change in changes {
-        let made = async {
-            match change {
-                Change::ApplyService(service) => drop(context.services.apply(service).await?),
-                Change::DeleteService(service) => context.services.delete(service).await?,
-                Change::ApplyConfigMap(map) => drop(context.config_maps.apply(map).await?),
-                Change::PutConfigMap { map, seen } => context.config_maps.put(map, seen.as_deref()).await?,
-                Change::PutSecret { secret, seen, note } => {
-                    context.secrets.put(secret, seen.as_deref()).await?;
-                    if let Some(note) = note {
-                        context.announce(resource, "CaChange", note.clone()).await;
-                    }
-                }
-                Change::RefreshPod(pod, versions) => {
-                    count_write::<Pod>("patch");
-                    let patch = Patch::Merge(json!({"metadata": {"annotations": {VERSIONS_ANNOTATION: versions}}}));
-                    match context.pods.api(&namespace).patch(&pod.name_any(), &PatchParams::default(), &patch).await {
-                        Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                        outcome => drop(outcome?),
-                    }
-                }
-                Change::ApplySet(set, seen) => {
-                    let applied = context.stateful_sets.apply(set).await;
-                    revisions_stand &= applied.as_ref().is_ok_and(|set| set.metadata.generation == *seen);
-                    applied?;
-                }
-                Change::ReleaseSet(set) => {
-                    count_write::<StatefulSet>("delete");
-                    let orphaning = DeleteParams::orphan().preconditions(unchanged(&**set));
-                    context.stateful_sets.api(&namespace).delete(&set.name_any(), &orphaning).await?;
-                }
-                Change::DeleteSet(set) => context.stateful_sets.delete(set).await?,
-                Change::ApplyCronJob(cron_job) => drop(context.cron_jobs.apply(cron_job).await?),
-                Change::DeleteCronJob(cron_job) => context.cron_jobs.delete(cron_job).await?,
-                Change::CreateJob(job) => context.jobs.put(job, None).await?,
-                Change::DeleteJob(job) => context.jobs.delete(job).await?,
-                Change::GrowClaim(claim, size) => {
-                    count_write::<PersistentVolumeClaim>("patch");
-                    let patch = Patch::Merge(json!({"spec": {"resources": {"requests": {"storage": size}}}}));
-                    claims.patch(&claim.name_any(), &PatchParams::default(), &patch).await.map_err(cannot_grow)?;
-                }
-                Change::AnnotateClaim(claim, annotations) => {
-                    count_write::<PersistentVolumeClaim>("patch");
-                    let annotations = Value::from_iter(annotations.iter().cloned());
-                    let metadata = json!({"resourceVersion": claim.resource_version(), "annotations": annotations});
-                    let patch = Patch::Merge(json!({"metadata": metadata}));
-                    match claims.patch(&claim.name_any(), &PatchParams::default(), &patch).await {
-                        Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                        outcome => drop(outcome?),
-                    }
-                }
-                Change::StopPod(pod) | Change::ReplacePod(pod) if !budgets_stand && State::of(pod) == State::Ready => {}
-                Change::StopPod(pod) => context.pods.delete(pod).await?,
-                Change::ForcePod(pod) => {
-                    count_write::<Pod>("delete");
-                    let only_it = Preconditions { uid: pod.uid(), resource_version: None };
-                    let at_once = DeleteParams::default().grace_period(0).preconditions(only_it);
-                    match context.pods.api(&namespace).delete(&pod.name_any(), &at_once).await {
-                        Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                        outcome => drop(outcome?),
-                    }
-                }
-                Change::DeleteClaim(claim) => {
-                    count_write::<PersistentVolumeClaim>("delete");
-                    let as_seen = DeleteParams::default().preconditions(unchanged(&**claim));
-                    match claims.delete(&claim.name_any(), &as_seen).await {
-                        Err(kube::Error::Api(status)) if status.is_not_found() => {}
-                        outcome => {
-                            outcome?;
-                            context.announce(resource, "Deleted", format!("Deleted claim {}.", claim.name_any())).await;
-                        }
-                    }
-                }
-                Change::ReplacePod(pod) if revisions_stand => {
-                    context.pods.delete(pod).await?;
-                    let note = format!("Restarting pod {}, to bring it up to date.", pod.name_any());
-                    context.announce(resource, "Restarting", note).await;
-                }
-                Change::EvictPod(pod, warning) if revisions_stand => {
-                    eviction::restart(context, resource, pod, warning.as_deref()).await?;
-                }
-                Change::ReplacePod(_) | Change::EvictPod(..) => {}
-                Change::ApplyBudget(budget) => {
-                    context.budgets.apply(budget).await.inspect_err(|_| budgets_stand = false)?;
-                }
-                Change::MarkCaughtUp(pod) => eviction::mark_caught_up(context, pod).await?,
-            }
-            Ok::<_, Error>(())
-        };
-        let made = made.await;
-        failures.note(change.to_string(), made);
-    }
-    failures
-}
-
-/// Admission refuses a class that cannot expand, and a size beyond a quota. Neither answer says what to do.
-fn cannot_grow(mut error: kube::Error) -> kube::Error {
-    if let kube::Error::Api(status) = &mut error
-        && status.code == 403
-    {
-        status.message += ". Allow that in its StorageClass or quota, or else set daybook.dev/replace for each pod in \
-                           turn, which gives it new volumes of that size";
-    }
-    error
-}
-
-fn unchanged(seen: &impl ResourceExt) -> Preconditions {
-    Preconditions { uid: seen.uid(), resource_version: seen.resource_version() }
 }
 
 /// Without the content, which may be a key.

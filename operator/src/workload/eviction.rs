@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, EvictParams, Preconditions};
 use serde_json::json;
 use tokio::time::timeout;
 
 use super::budget::CAUGHT_UP_LABEL;
-use crate::control::{Context, Error, Object};
+use crate::control::{Context, Error, Object, unless_gone};
 use crate::metrics::count_write;
 
 /// A budget refuses with 429, which the client takes for overload, and would try again for minutes.
@@ -18,12 +18,8 @@ const EVICTION_LIMIT: Duration = Duration::from_secs(5);
 /// Only if the pod is still as it was seen, so that the label never lands on its successor.
 pub(super) async fn mark_caught_up(context: &Context, pod: &Pod) -> Result<(), Error> {
     let metadata = json!({"resourceVersion": pod.resource_version(), "labels": {CAUGHT_UP_LABEL: "true"}});
-    let pods = context.pods.api(&pod.namespace().expect("a pod is namespaced"));
-    count_write::<Pod>("patch");
-    match pods.patch(&pod.name_any(), &PatchParams::default(), &Patch::Merge(json!({"metadata": metadata}))).await {
-        Err(kube::Error::Api(status)) if status.is_not_found() => Ok(()),
-        outcome => Ok(outcome.map(drop)?),
-    }
+    unless_gone(context.pods.merge(pod, json!({"metadata": metadata})).await)?;
+    Ok(())
 }
 
 /// It is no failure if a node drain got to the budget, or to the pod, first.

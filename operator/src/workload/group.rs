@@ -1,11 +1,13 @@
 //! The children of one resource that serve one purpose, and the names and labels by which they are known.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::{Resource, ResourceExt};
 
 use super::Observed;
+use crate::control::{Cache, Object};
 use crate::resources::{COMPONENT_LABEL, NAME_LABEL, RESTART_ANNOTATION, ZONE_LABEL};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +68,15 @@ impl Group {
         &self.owner.name
     }
 
+    /// In every zone.
+    pub(crate) fn children<K: Object>(&self, cache: &Cache<K>) -> Vec<Arc<K>> {
+        cache.children(&self.namespace, self.component.name(), self.resource_name())
+    }
+
+    pub(crate) fn child<K: Object>(&self, cache: &Cache<K>, name: &str) -> Option<Arc<K>> {
+        cache.child(&self.namespace, self.component.name(), self.resource_name(), name)
+    }
+
     /// Of the headless Service, which all zones share.
     pub(crate) fn name(&self) -> String {
         format!("{}-{}", self.resource_name(), self.component.name())
@@ -116,5 +127,10 @@ impl Group {
             owner_references: Some(vec![self.owner.clone()]),
             ..ObjectMeta::default()
         }
+    }
+
+    /// For a child that outlives its resource, as the claims do.
+    pub(crate) fn ownerless_metadata(&self, name: String) -> ObjectMeta {
+        ObjectMeta { owner_references: None, ..self.metadata(name) }
     }
 }

@@ -29,19 +29,18 @@ pub(crate) struct Observed {
 
 impl Observed {
     pub(crate) async fn read(context: &Context, group: &Group) -> Self {
-        let (namespace, component, name) = (&group.namespace, group.component.name(), group.resource_name());
-        let sets = context.stateful_sets.children(namespace, component, name);
+        let sets = group.children(&context.stateful_sets);
         let mut refusals = BTreeMap::new();
         for set in &sets {
             let created = set.status.as_ref().map_or(0, |status| status.replicas);
             if created < stateful_set::replicas(set)
-                && let Some(answer) = refusal(context, namespace, set).await
+                && let Some(answer) = refusal(context, &group.namespace, set).await
             {
                 refusals.insert(set.name_any(), answer);
             }
         }
-        let pods = context.pods.children(namespace, component, name).into_iter().map(|pod| (pod.name_any(), pod));
-        let budget = context.budgets.child(namespace, component, name, &group.name());
+        let pods = group.children(&context.pods).into_iter().map(|pod| (pod.name_any(), pod));
+        let budget = group.child(&context.budgets, &group.name());
         Self { sets, pods: pods.collect(), refusals, budget, now: Timestamp::now() }
     }
 

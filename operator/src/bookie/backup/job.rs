@@ -121,14 +121,13 @@ fn reach(bookie: &Bookie) -> Vec<String> {
 impl Run {
     pub(in crate::bookie) fn all(context: &Context, bookie: &Bookie) -> Vec<Self> {
         let group = Group::of(bookie, Component::Backup);
-        let (namespace, component, name) = (&group.namespace, group.component.name(), group.resource_name());
-        let pods = context.pods.children(namespace, component, name);
+        let pods = group.children(&context.pods);
         let run = |job: Arc<Job>| {
             let is_its =
                 |pod: &&Arc<Pod>| pod.owner_references().iter().any(|it| Some(&it.uid) == job.metadata.uid.as_ref());
             Self { pod: pods.iter().filter(is_its).max_by_key(|pod| pod.creation_timestamp()).cloned(), job }
         };
-        context.jobs.children(namespace, component, name).into_iter().map(run).collect()
+        group.children(&context.jobs).into_iter().map(run).collect()
     }
 
     pub(in crate::bookie) fn is(&self, task: Task) -> bool {

@@ -44,8 +44,7 @@ pub(super) struct Plan {
 impl Observed {
     pub(super) fn read(context: &Context, bookie: &Bookie) -> Self {
         let group = Group::of(bookie, Component::Backup);
-        let cron_job =
-            context.cron_jobs.child(&group.namespace, group.component.name(), group.resource_name(), &group.name());
+        let cron_job = group.child(&context.cron_jobs, &group.name());
         Self { cron_job, runs: Run::all(context, bookie), lacks_claim: false }
     }
 }

@@ -9,7 +9,6 @@ mod tests;
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Secret;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
 use super::observed::Observed;
@@ -93,8 +92,7 @@ impl Planner<'_> {
             }
         };
         if let Some((authority, news)) = successor {
-            // With no owner it outlives the Bookie, as the claims do.
-            let metadata = ObjectMeta { owner_references: None, ..self.group.metadata(name) };
+            let metadata = self.group.ownerless_metadata(name);
             let note = news.map(|news| format!("The {} CA {news}.", purpose.name()));
             self.plan.changes.extend(secrets::put(metadata, authority.files(), seen, note));
         }

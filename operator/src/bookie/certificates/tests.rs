@@ -9,6 +9,7 @@ use super::*;
 use crate::bookie::plan as pods;
 use crate::resources::CaStep;
 use crate::workload::fixture::{assert_says, days, defaults, resource, secret, today};
+use crate::workload::typed;
 
 const ROUNDS: usize = 60;
 const ETCD: [&str; 3] = ["main-etcd-2", "main-etcd-1", "main-etcd-0"];
@@ -223,7 +224,7 @@ fn a_certificate_is_renewed_when_due_or_long_expired_and_restarts_nothing() {
 #[test]
 fn renewal_needs_no_pod_and_no_valid_spec() {
     let mut world = World::running();
-    world.bookie.spec.config.insert("misspelt".into(), crate::resources::ConfigValue::Integer(1));
+    world.bookie.spec.config.insert("misspelt".into(), typed(json!(1)));
     world.observed.etcd.pods.clear();
     world.wait(days(400));
     let [Change::PutSecret { secret, .. }, ..] = &world.plan().changes[..] else { panic!("nothing is renewed") };

@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -57,7 +56,7 @@ impl Charter {
 
     /// Only over the version that was seen, or an old view could admit the founders again.
     pub(super) fn write(&self, group: &Group, seen: Option<&Arc<ConfigMap>>) -> Change {
-        let metadata = ObjectMeta { owner_references: None, ..group.metadata(group.name()) };
+        let metadata = group.ownerless_metadata(group.name());
         let map = ConfigMap { metadata, data: Some(self.data(group)), ..ConfigMap::default() };
         Change::PutConfigMap { map: Arc::new(map), seen: seen.cloned() }
     }

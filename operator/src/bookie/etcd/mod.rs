@@ -21,7 +21,7 @@ use std::ops::Range;
 
 pub(super) use call::Call;
 pub(super) use observed::{Observed, Survey};
-pub(super) use plan::care;
+pub(super) use plan::{Care, care};
 pub(super) use request::is_named_by;
 pub(super) use stateful_set::{PORTS, check_size, is_cut_off, stateful_set, trusts_just};
 

@@ -45,9 +45,8 @@ pub(super) struct Roster {
 
 impl Observed {
     pub(in crate::bookie) fn read(context: &Context, group: &Group) -> Self {
-        let (namespace, component, name) = (&group.namespace, group.component.name(), group.resource_name());
-        let charter = context.config_maps.child(namespace, component, name, &group.name());
-        Self { charter, claims: context.claims.children(namespace, component, name), ..Self::default() }
+        let charter = group.child(&context.config_maps, &group.name());
+        Self { charter, claims: group.children(&context.claims), ..Self::default() }
     }
 }
 
@@ -88,7 +87,7 @@ impl Survey {
 }
 
 pub(super) fn pod(context: &Context, group: &Group, ordinal: i32) -> Option<Arc<Pod>> {
-    context.pods.child(&group.namespace, group.component.name(), group.resource_name(), &group.pod_name(ordinal))
+    group.child(&context.pods, &group.pod_name(ordinal))
 }
 
 /// With the members' own certificate. One that the operator signed might be of a CA that etcd has yet to restart for.

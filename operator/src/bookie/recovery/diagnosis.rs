@@ -14,7 +14,7 @@ const QUORUM_GRACE: SignedDuration = SignedDuration::from_mins(5);
 
 /// How the etcd that the operator runs is doing. One that is given is never known to be down.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Members {
+pub(in crate::bookie) struct Members {
     /// It has neither a quorum nor a leader.
     pub(super) are_down: bool,
     /// Why that is certain to last.

@@ -22,15 +22,17 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use tokio::time::timeout;
 
-use self::diagnosis::{Members, Metadata};
+pub(super) use self::diagnosis::Members;
+use self::diagnosis::Metadata;
+pub(super) use self::plan::plan;
 use self::record::Record;
 use super::observed::{MAX_BOOKIES_ASKED_AT_ONCE, STATUS_TIMEOUT, bookie_in};
 use super::{claims, etcd};
-use crate::control::{Context, Defaults};
+use crate::control::{Context, Finding};
+use crate::pki;
 use crate::resources::{Bookie, COMPONENT_LABEL, RestoreStep};
 use crate::workload::member::State;
 use crate::workload::{Component, Group, secrets};
-use crate::{broker, pki};
 
 /// The key of the members' Secret. Every pod mounts that already, and hears of a change without a restart.
 pub(super) const CLUSTER_ID: &str = "cluster-id";
@@ -49,18 +51,16 @@ pub(super) struct Observed {
 impl Observed {
     pub(super) fn read(context: &Context, bookie: &Bookie) -> Self {
         let group = Group::of(bookie, Component::Bookie);
-        let (namespace, name) = (&group.namespace, group.resource_name());
-        let map = context.config_maps.child(namespace, group.component.name(), name, &record::name(name));
-        let brokers = broker::claimants(context, bookie.namespace(), name);
-        let pods =
-            brokers.iter().flat_map(|it| context.pods.children(namespace, Component::Broker.name(), &it.name_any()));
+        let map = group.child(&context.config_maps, &record::name(group.resource_name()));
+        let brokers = context.brokers_on(&group.namespace, group.resource_name());
+        let pods = brokers.iter().flat_map(|it| Group::of(&**it, Component::Broker).children(&context.pods));
         Self { record: map.as_deref().and_then(Record::read), map, brokers: pods.collect(), excuses: Vec::new() }
     }
 }
 
 /// Asks the bookies that wait to start.
 pub(super) async fn excuses(context: &Context, group: &Group) -> Vec<Code> {
-    let pods = context.pods.children(&group.namespace, group.component.name(), group.resource_name());
+    let pods = group.children(&context.pods);
     let ask = async |pod: Arc<Pod>| {
         let server = bookie_in(context, group, &pod)?;
         timeout(STATUS_TIMEOUT, server.bookie_status()).await.ok()?.err()?.code()
@@ -71,24 +71,24 @@ pub(super) async fn excuses(context: &Context, group: &Group) -> Vec<Code> {
     codes.into_iter().flatten().collect()
 }
 
-pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &super::Observed) -> plan::Plan {
-    let care = etcd::care(bookie, observed);
-    let members = match check_has_etcd(bookie, observed) {
-        Ok(()) => Members { are_down: care.is_down, lost: care.lost, lack_quorum: !care.has_quorum },
-        Err(_) => Members { are_down: true, lost: Some(NO_CLAIM.into()), lack_quorum: true },
-    };
-    plan::plan(bookie, defaults, observed, &members)
+impl Members {
+    pub(super) fn of(bookie: &Bookie, observed: &super::Observed, care: &etcd::Care) -> Self {
+        match check_has_etcd(bookie, observed) {
+            Ok(()) => Self { are_down: care.is_down, lost: care.lost.clone(), lack_quorum: !care.has_quorum },
+            Err(_) => Self { are_down: true, lost: Some(NO_CLAIM.into()), lack_quorum: true },
+        }
+    }
 }
 
 /// Beside kept records, only a restore may have a blank etcd made. Someone may be about to bring its volumes back.
-pub(super) fn check_has_etcd(bookie: &Bookie, observed: &super::Observed) -> Result<(), String> {
+pub(super) fn check_has_etcd(bookie: &Bookie, observed: &super::Observed) -> Result<(), Finding> {
     let has_etcd = bookie.spec.etcd.members() == 0
         || !observed.etcd.sets.is_empty()
         || claims_of(observed, Component::Etcd).next().is_some()
         || wants_new_etcd(&observed.recovery).is_some();
     let has_records = claims_of(observed, Component::Bookie).any(|claim| claims::has_volume(claim));
     let lost = Metadata::Gone(NO_CLAIM.into()).finding(bookie).filter(|_| has_records && !has_etcd);
-    lost.map_or(Ok(()), |finding| Err(finding.message))
+    lost.map_or(Ok(()), Err)
 }
 
 pub(super) fn cluster_id_flag() -> String {

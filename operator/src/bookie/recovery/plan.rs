@@ -38,7 +38,7 @@ struct Planner<'a> {
     plan: Plan,
 }
 
-pub(super) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed, members: &Members) -> Plan {
+pub(in crate::bookie) fn plan(bookie: &Bookie, defaults: &Defaults, observed: &Observed, members: &Members) -> Plan {
     let metadata = Metadata::of(observed, members);
     let stalled = metadata.finding(bookie);
     let plan = Plan { is_lost: stalled.is_some(), stalled, ..Plan::default() };

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -52,7 +51,7 @@ impl Record {
 
     pub(super) fn put(&self, bookie: &Bookie, seen: Option<&Arc<ConfigMap>>) -> Change {
         let group = Group::of(bookie, Component::Bookie);
-        let metadata = ObjectMeta { owner_references: None, ..group.metadata(name(group.resource_name())) };
+        let metadata = group.ownerless_metadata(name(group.resource_name()));
         let data = Some([(KEY.into(), json!(self).to_string())].into());
         Change::PutConfigMap {
             map: Arc::new(ConfigMap { metadata, data, ..ConfigMap::default() }),

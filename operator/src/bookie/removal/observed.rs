@@ -26,7 +26,7 @@ pub(in crate::bookie) struct Observed {
 
 impl Observed {
     pub(in crate::bookie) fn read(context: &Context, group: &Group) -> Self {
-        let claims = context.claims.children(&group.namespace, group.component.name(), group.resource_name());
+        let claims = group.children(&context.claims);
         Self { claims, ..Self::default() }
     }
 

@@ -13,7 +13,6 @@ use kube::ResourceExt;
 
 use super::health::Answers;
 use super::observed::{Observed, bookie_in};
-use crate::broker;
 use crate::control::Context;
 use crate::workload::{self, Group, Objection, Roll, is_caught_up};
 
@@ -45,8 +44,7 @@ pub(super) async fn ask(context: &Context, group: &Group, answers: &Answers) -> 
         let Some(server) = bookie_in(context, group, pod) else { continue };
         match server.stops().await {
             Ok(stops) => {
-                let has_broker =
-                    !broker::claimants(context, Some(group.namespace.clone()), group.resource_name()).is_empty();
+                let has_broker = !context.brokers_on(&group.namespace, group.resource_name()).is_empty();
                 let stop = |pod: &Pod| stops.of(&status(pod)?.id).cloned();
                 let stop = |pod: &Pod| stop(pod).map(|stop| if has_broker { stop } else { without_writers(stop) });
                 return Stops::Known(pods.iter().filter_map(|pod| Some((pod.uid()?, stop(pod)))).collect());
