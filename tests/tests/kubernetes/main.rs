@@ -83,6 +83,7 @@ mod in_a_cluster {
             serving::a_client_in_the_cluster_is_served,
             serving::a_client_outside_is_served_through_node_ports,
             serving::given_endpoints_and_a_pod_template_are_used,
+            certificates::a_broker_s_pod_needs_no_flags_though_listeners_have_logins,
             topics::a_large_number_passes_through_helm_whole,
             topics::a_topic_is_created_grown_and_changed,
             topics::an_existing_topic_is_adopted_and_never_shrunk,

@@ -67,6 +67,19 @@ impl Install {
         self.home.kubectl(&format!("exec {} -- daybook {line}", name_of(&broker)))
     }
 
+    /// As a broker lists them, so not on the operator's word.
+    #[track_caller]
+    pub(crate) fn bookies(&self) -> Result<Vec<Value>, String> {
+        let nodes: Value = serde_json::from_str(&self.daybook("cluster nodes -o json").attempt("")?).unwrap();
+        Ok(items(&nodes["bookies"]).to_vec())
+    }
+
+    /// In a pod of the operator's etcd, with the members' certificate.
+    pub(crate) fn etcdctl(&self, pod: &str, line: &str) -> Command {
+        let tls = "--cacert=DIR/ca.crt --cert=DIR/tls.crt --key=DIR/tls.key".replace("DIR", "/etc/daybook-cluster");
+        self.home.kubectl(&format!("exec --stdin {pod} -- etcdctl --endpoints=https://localhost:2379 {tls} {line}"))
+    }
+
     /// A Topic of this install's Broker, for any namespace.
     pub(crate) fn topic(&self, name: &str, mut spec: Value) -> Value {
         spec["brokerRef"] = json!({"name": "main", "namespace": self.home.0});

@@ -166,10 +166,7 @@ fn await_successor(install: &Install, old: &Value) {
 /// It reads the records in etcd, so it takes neither the operator's word nor a bookie's.
 #[track_caller]
 fn lacking_ensembles(install: &Install) -> Result<BTreeSet<BTreeSet<String>>, String> {
-    let files = [("cacert", "ca.crt"), ("cert", "tls.crt"), ("key", "tls.key")];
-    let tls = files.map(|(flag, file)| format!("--{flag}=/etc/daybook-cluster/{file}")).join(" ");
-    let read = format!("etcdctl --endpoints=https://localhost:2379 {tls} get / --prefix --print-value-only");
-    let values = install.home.kubectl(&format!("exec main-etcd-0 -- {read}")).attempt("")?;
+    let values = install.etcdctl("main-etcd-0", "get / --prefix --print-value-only").attempt("")?;
     let records = values.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let records: Vec<_> = records.filter(|record| record["ensemble"].is_array()).collect();
     assert!(!records.is_empty(), "etcd shows no ledger's record");

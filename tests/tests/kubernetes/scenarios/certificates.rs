@@ -61,6 +61,15 @@ pub(crate) fn only_members_get_in_between_the_servers(install: &Install) {
     });
 }
 
+/// Once a listener has logins, the HTTP API asks for one too. The members' certificate is that login.
+pub(crate) fn a_broker_s_pod_needs_no_flags_though_listeners_have_logins(install: &Install) {
+    eventually("daybook status with no flags", || install.daybook("status").attempt(""));
+    eventually("the chart's user, which only an administrator may see", || {
+        let users = install.daybook("user list").attempt("")?;
+        if users.contains("charted") { Ok(()) } else { Err(users) }
+    });
+}
+
 /// The operator keeps nothing in memory, so a stop is as good as a kill, and spares the wait for its lease.
 pub(crate) fn a_change_of_ca_goes_on_after_the_operator_is_stopped_in_each_step(install: &Install) {
     let home = install.home;

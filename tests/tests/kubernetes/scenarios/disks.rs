@@ -33,12 +33,10 @@ fn await_ids(install: &Install, count: usize) -> BTreeMap<String, String> {
     })
 }
 
-/// As a broker says, so not on the operator's word.
 #[track_caller]
 fn await_service(install: &Install, id: &str, service: &str) {
     eventually(&format!("bookie {id} to be {service}"), || {
-        let nodes: Value = serde_json::from_str(&install.daybook("cluster nodes -o json").attempt("")?).unwrap();
-        let found = items(&nodes["bookies"]).iter().find(|bookie| bookie["id"] == id).ok_or("it is not listed")?;
+        let found = install.bookies()?.into_iter().find(|bookie| bookie["id"] == id).ok_or("it is not listed")?;
         if found["service"] == service { Ok(()) } else { Err(found.to_string()) }
     });
 }

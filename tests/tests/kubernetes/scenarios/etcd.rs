@@ -122,9 +122,7 @@ fn free_space_is_given_back(site: &Site) {
 }
 
 fn etcdctl(install: &Install, pod: &str, line: &str) -> Command {
-    let files = "--cacert=DIR/ca.crt --cert=DIR/tls.crt --key=DIR/tls.key".replace("DIR", "/etc/daybook-cluster");
-    let flags = format!("--endpoints=https://localhost:2379 {files} --command-timeout=30s --write-out=json");
-    install.home.kubectl(&format!("exec --stdin {pod} -- etcdctl {flags} {line}"))
+    install.etcdctl(pod, &format!("--command-timeout=30s --write-out=json {line}"))
 }
 
 fn status(install: &Install, pod: &str) -> Value {

@@ -142,7 +142,7 @@ fn a_node_is_lost_for_good_and_its_bookie_and_member_are_replaced(site: &Site) {
         let new_members = members(install, &member);
         let kept = new_members.iter().filter(|id| old_members.contains(id)).count();
         assert_eq!((new_members.len(), kept), (3, 2), "one of {old_members:?} is replaced in {new_members:?}");
-        assert!(bookies(install).unwrap().iter().all(|each| each["id"] != id || each["service"] == "Retired"));
+        assert!(install.bookies().unwrap().iter().all(|each| each["id"] != id || each["service"] == "Retired"));
         load.report("while the member was replaced");
 
         drop(stopped);
@@ -153,7 +153,7 @@ fn a_node_is_lost_for_good_and_its_bookie_and_member_are_replaced(site: &Site) {
 /// Three bookies are left for three copies.
 fn await_every_ledger_on_each_survivor(install: &Install, lost: &Value) {
     eventually("the copies to return", || {
-        let (gone, left): (Vec<_>, Vec<_>) = bookies(install)?.into_iter().partition(|each| each["id"] == lost["id"]);
+        let (gone, left): (Vec<_>, Vec<_>) = install.bookies()?.into_iter().partition(|each| each["id"] == lost["id"]);
         let counts: Vec<_> = left.iter().map(|each| each["ledgers"].as_u64()).collect();
         let status: Value = serde_json::from_str(&install.daybook("status -o json").attempt("")?).unwrap();
         let is_whole = gone[0]["reach"] == "Lost" && status["copies"]["underReplicated"]["ledgers"] == 0;
@@ -166,27 +166,19 @@ fn pods_on(install: &Install, node: &str, kind: &str) -> Vec<Value> {
     install.home.list(&format!("pods --selector=daybook.dev/component={kind} --field-selector=spec.nodeName={node}"))
 }
 
-fn bookies(install: &Install) -> Result<Vec<Value>, String> {
-    let nodes: Value = serde_json::from_str(&install.daybook("cluster nodes -o json").attempt("")?).unwrap();
-    Ok(items(&nodes["bookies"]).to_vec())
-}
-
 /// The bookie that answers in this pod.
 fn bookie_at(install: &Install, pod: &str) -> Result<Value, String> {
     let ip = install.home.kubectl(&format!("get pod/{pod} --output=jsonpath={{.status.podIP}}")).attempt("")?;
     let has_the_ip =
         |address: &str| address.rsplit_once(':').is_some_and(|(host, _)| host.trim_matches(['[', ']']) == ip);
     let is_there = |each: &Value| has_the_ip(text(&each["address"])) && each["connected"] == true;
-    bookies(install)?.into_iter().find(is_there).ok_or(format!("no bookie answers in {pod}"))
+    install.bookies()?.into_iter().find(is_there).ok_or(format!("no bookie answers in {pod}"))
 }
 
 /// The ids of etcd's voting members, as the one in this pod has them.
 fn members(install: &Install, pod: &str) -> Vec<u64> {
-    let tls =
-        "--cacert=/etc/daybook-cluster/ca.crt --cert=/etc/daybook-cluster/tls.crt --key=/etc/daybook-cluster/tls.key";
-    let line = format!("exec {pod} -- etcdctl --endpoints=https://localhost:2379 {tls} member list --write-out=json");
-    let list: Value =
-        serde_json::from_str(&eventually("etcd's members", || install.home.kubectl(&line).attempt(""))).unwrap();
+    let list = eventually("etcd's members", || install.etcdctl(pod, "member list --write-out=json").attempt(""));
+    let list: Value = serde_json::from_str(&list).unwrap();
     let voters = items(&list["members"]).iter().filter(|member| member["isLearner"] != true);
     voters.map(|member| member["ID"].as_u64().unwrap()).collect()
 }
