@@ -88,7 +88,7 @@ impl<'a> Holders<'a> {
         // A holder that stalls though a whole copy is on offer has trouble of its own, which another may be spared.
         let has_source =
             record.holders.iter().any(|(&id, &copy)| copy == Copy::Complete && roster.get(id).is_connected());
-        for (&id, &copy) in record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop) {
+        for (id, copy) in record.keepers() {
             let (member, is_complete) = (roster.get(id), copy == Copy::Complete);
             let is_stuck = member.full || (has_source && record.stalled.contains(&id));
             let is_expected = member.is_expected() && (is_complete || !is_stuck);

@@ -38,9 +38,9 @@ impl Store for Guarded {
     }
 
     async fn transact(&self, txn: &Txn) -> Result<Outcome, Error> {
-        let keys = || txn.writes.iter().map(|(Write::Put { key, .. } | Write::Delete { key })| key);
+        let keys = || txn.writes.iter().map(Write::key);
         // A store that was restored may lack the registration, and whoever writes it again checks the cluster first.
-        if keys().eq([&registry::key(self.0.me)]) {
+        if keys().eq([registry::key(self.0.me)]) {
             return self.0.store.transact(txn).await;
         }
         let writes_records = keys().any(|key| key.starts_with(record::PREFIX));

@@ -129,6 +129,16 @@ impl Record {
         self.state == State::Open && self.output.is_some()
     }
 
+    /// The holders that have not been told to drop their copies.
+    pub fn keepers(&self) -> impl Iterator<Item = (BookieId, Copy)> {
+        self.holders.iter().map(|(&holder, &copy)| (holder, copy)).filter(|&(_, copy)| copy != Copy::Drop)
+    }
+
+    /// Whether the bookie is among the [keepers](Self::keepers).
+    pub fn is_kept_by(&self, bookie: BookieId) -> bool {
+        self.holders.get(&bookie).is_some_and(|&copy| copy != Copy::Drop)
+    }
+
     /// The places in its log of the ledger with this record and number.
     pub(crate) fn ranks(&self, number: u64) -> RangeInclusive<u64> {
         self.output.as_ref().map_or(number..=number, |output| output.replaces.clone())

@@ -18,16 +18,12 @@ impl Txn {
             return Err(Error::Invalid(format!("a transaction lists {longest} operations, above {MAX_TXN_OPS}")));
         }
         let guards = self.guards.iter().map(|(Guard::Modified(key, _) | Guard::Created(key, _))| key.len());
-        let writes = self.writes.iter().map(|write| match write {
-            Write::Put { key, value, .. } => key.len() + value.len(),
-            Write::Delete { key } => key.len(),
-        });
-        let bytes: usize = guards.chain(writes).map(|bytes| bytes + BYTES_PER_OP).sum();
+        let bytes: usize = guards.chain(self.writes.iter().map(Write::bytes)).map(|bytes| bytes + BYTES_PER_OP).sum();
         if bytes > MAX_REQUEST_BYTES {
             return Err(Error::Invalid(format!("a transaction takes {bytes} bytes, above {MAX_REQUEST_BYTES}")));
         }
         let mut written = BTreeSet::new();
-        for Write::Put { key, .. } | Write::Delete { key } in &self.writes {
+        for key in self.writes.iter().map(Write::key) {
             if !written.insert(key) {
                 return Err(Error::Invalid(format!("a transaction writes {key:?} twice")));
             }

@@ -133,6 +133,21 @@ pub enum Write {
     Delete { key: String },
 }
 
+impl Write {
+    pub fn key(&self) -> &str {
+        let (Self::Put { key, .. } | Self::Delete { key }) = self;
+        key
+    }
+
+    /// Of its key and its value.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Put { key, value, .. } => key.len() + value.len(),
+            Self::Delete { key } => key.len(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Txn {
     pub guards: Vec<Guard>,

@@ -34,7 +34,7 @@ impl Pool {
         let remains = |other| other != id && is_counted_on(other, &bookies, audit.as_ref());
         let (mut ledgers, mut at_stake) = (0, BTreeSet::new());
         self.scan(|Recorded { log, record, .. }| {
-            if record.holders.get(&id).is_some_and(|&copy| copy != Copy::Drop) {
+            if record.is_kept_by(id) {
                 ledgers += 1;
                 at_stake.extend((!survives(&record, remains)).then_some(log));
             }

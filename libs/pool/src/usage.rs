@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use daybook_admin::{Error, TopicBytes, Usage};
 use daybook_ledger::LogId;
-use daybook_ledger::record::{Copy, State};
+use daybook_ledger::record::State;
 use futures_util::{StreamExt, stream};
 
 use crate::Pool;
@@ -39,7 +39,7 @@ impl Pool {
         let (mut logs, mut open) = (BTreeMap::<_, u64>::new(), Vec::new());
         self.scan(|ledger| match ledger.record.state {
             State::Closed(extent) => {
-                let copies = ledger.record.holders.values().filter(|&&copy| copy != Copy::Drop).count();
+                let copies = ledger.record.keepers().count();
                 *logs.entry(ledger.log).or_default() += extent.size * copies as u64;
             }
             State::Open | State::Deleted => open.push(ledger),

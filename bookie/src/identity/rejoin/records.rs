@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use daybook_ledger::record::{self, Copy, Ledger, Record, State};
-use daybook_ledger::registry::{self, Registration, Service};
+use daybook_ledger::registry::{self, Service};
 use daybook_ledger::{BookieId, EntryId, LedgerId, era};
-use daybook_metadata::{Error, Outcome, SharedStore, Txn, Value, list};
+use daybook_metadata::{Error, Outcome, SharedStore, Txn, list};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::Setback;
@@ -56,11 +56,8 @@ impl Records {
         if era.era.frozen.is_some() {
             return Err(Setback::Frozen);
         }
-        let mut retired = BTreeSet::new();
-        for item in list(&*store, registry::PREFIX, None).await?.items {
-            let registration = Registration::decode(&item).map_err(Error::from)?.value;
-            retired.extend((registration.service == Service::Retired).then_some(registration.id));
-        }
+        let bookies = registry::read(&*store).await?.into_values();
+        let retired = bookies.filter(|bookie| bookie.service == Service::Retired).map(|bookie| bookie.id).collect();
         let listing = list(&*store, record::PREFIX, None).await?;
         let ledgers = listing.items.iter().map(|item| Ledger::decode(item).map(|ledger| (ledger.id, ledger)));
         let ledgers = ledgers.collect::<Result<_, _>>().map_err(Error::from)?;
@@ -103,8 +100,7 @@ impl Records {
     }
 
     fn counts_on_former(&self, record: &Record) -> bool {
-        let holds = |id| record.holders.get(id).is_some_and(|copy| *copy != Copy::Drop);
-        self.former.iter().any(|id| holds(id) && !self.retired.contains(id))
+        self.former.iter().any(|id| record.is_kept_by(*id) && !self.retired.contains(id))
     }
 
     /// Joins each closed record that counts on a former id.

@@ -148,7 +148,7 @@ impl Client {
 }
 
 fn holders(ledger: &Ledger) -> impl Iterator<Item = BookieId> {
-    ledger.record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop).map(|(&holder, _)| holder)
+    ledger.record.keepers().map(|(holder, _)| holder)
 }
 
 /// Fails with the entry that cannot be read.

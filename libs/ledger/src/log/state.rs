@@ -36,8 +36,7 @@ impl Closed {
     }
 
     pub(super) fn source(&self, client: &Client) -> Source {
-        let holders = self.ledger.record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop);
-        let holders = holders.map(|(&holder, &copy)| (holder, copy == Copy::Complete));
+        let holders = self.ledger.record.keepers().map(|(holder, copy)| (holder, copy == Copy::Complete));
         Source::new(client, self.ledger.id, self.extent.entries, holders)
     }
 }

@@ -10,6 +10,7 @@
 //! - Ledgers keep their ids. Those created afterwards belong to a generation that no bookie has heard of.
 //! - Whatever a bookie holds, or may be about to create, ends up with a record that names it.
 
+mod hearing;
 mod lineage;
 mod load;
 mod outputs;
@@ -127,16 +128,13 @@ impl Restore {
 
     /// A run writes no key twice, so a transaction that lands twice, or late, does no harm.
     async fn write(&self, writes: impl IntoIterator<Item = Write>) -> Result<(), RestoreError> {
-        let size = |write: &Write| match write {
-            Write::Put { key, value, .. } => key.len() + value.len(),
-            Write::Delete { key } => key.len(),
-        };
         let mut writes = writes.into_iter().peekable();
         while let Some(first) = writes.next() {
-            let (mut bytes, mut batch) = (size(&first), vec![first]);
-            while let Some(next) = writes.next_if(|next| batch.len() < MAX_TXN_OPS && bytes + size(next) <= BATCH_BYTES)
+            let (mut bytes, mut batch) = (first.bytes(), vec![first]);
+            while let Some(next) =
+                writes.next_if(|next| batch.len() < MAX_TXN_OPS && bytes + next.bytes() <= BATCH_BYTES)
             {
-                bytes += size(&next);
+                bytes += next.bytes();
                 batch.push(next);
             }
             let txn = Txn { guards: self.guards.clone(), writes: batch }.guard(self.known.guard());

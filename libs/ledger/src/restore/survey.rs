@@ -1,24 +1,22 @@
-//! Hearing what every bookie holds. Each ledger is fenced on the way, so what is heard stays true.
+//! Waiting until every bookie has been [heard](super::hearing), and putting together what they hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use daybook_metadata::{Revision, Value, list};
+use daybook_metadata::{Value, list};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
 
+use super::hearing::{CALLS_IN_FLIGHT, Held, Holdings, closing_note, commit_point, hear};
 use super::{Plan, Restore, RestoreError, patiently};
 use crate::chain::{self, Chain};
-use crate::client::{CallError, Client};
-use crate::entry::Entry;
+use crate::client::Client;
 use crate::ids::{BookieId, EntryId, Generation, LedgerId, LogId};
-use crate::log::note::{self, Description};
-use crate::protocol::{Answer, Call, Holding, Read, Refusal, Seek};
+use crate::log::note::Description;
 use crate::record::{self, Extent, Ledger, Record, State};
 use crate::registry::{self, Registration, Service};
 
-const CALLS_IN_FLIGHT: usize = 16;
 const ASK_AGAIN_DELAY: Duration = Duration::from_millis(200);
 
 /// All that a plan is made from.
@@ -56,14 +54,6 @@ pub struct Awaited {
     /// None for one that joined after the backup: ledgers name it, and it has not registered again.
     pub address: Option<String>,
 }
-
-/// One bookie's copy.
-struct Held {
-    entries: EntryId,
-    description: Result<Option<Description>, String>,
-}
-
-type Holdings = BTreeMap<LedgerId, Held>;
 
 impl Found {
     pub(super) fn longest(&self) -> EntryId {
@@ -176,8 +166,7 @@ impl Restore {
     }
 
     async fn registrations(&self) -> Result<BTreeMap<BookieId, Registration>, RestoreError> {
-        let items = patiently(|| list(&*self.store, registry::PREFIX, None)).await?.items;
-        items.iter().map(|item| Ok(Registration::decode(item).map(|it| (it.value.id, it.value))?)).collect()
+        Ok(patiently(|| registry::read(&*self.store)).await?)
     }
 }
 
@@ -249,74 +238,5 @@ impl Survey {
             Ok(())
         };
         stream::iter(endless).map(read).buffered(CALLS_IN_FLIGHT).try_collect().await
-    }
-}
-
-/// Adds to `holdings` until they are all that the bookie has. Returns the latest generation that its horizon has
-/// reached.
-async fn hear(client: &Client, bookie: BookieId, holdings: &mut Holdings) -> Result<Generation, CallError> {
-    let remote = client.0.pool.get(bookie).ok_or(CallError::Down)?;
-    loop {
-        let page = client.list(bookie, holdings.last_key_value().map(|(id, _)| *id).unwrap_or_default()).await?;
-        if page.is_empty() {
-            break;
-        }
-        let examine = async |(ledger, listed): (LedgerId, Holding)| {
-            let Holding { entries, .. } =
-                if listed.fenced { listed } else { remote.holding(Call::Fence(ledger)).await? };
-            let first =
-                if entries > EntryId::FIRST { entry(client, bookie, ledger, EntryId::FIRST).await? } else { None };
-            let description = first.map(|first| note::describe(&first.payload)).transpose();
-            Ok::<_, CallError>((ledger, Held { entries, description }))
-        };
-        let mut examined = stream::iter(page).map(examine).buffered(CALLS_IN_FLIGHT);
-        while let Some((ledger, held)) = examined.try_next().await? {
-            holdings.insert(ledger, held);
-        }
-    }
-    // No ledger has the first id of a generation, so it counts as fenced just where the horizon has passed it.
-    for reached in 0..u16::MAX {
-        if !remote.holding(Call::Probe(LedgerId::at(Generation(reached + 1), Revision::ABSENT))).await?.fenced {
-            return Ok(Generation(reached));
-        }
-    }
-    Ok(Generation(u16::MAX))
-}
-
-async fn commit_point(
-    client: &Client,
-    bookie: BookieId,
-    ledger: LedgerId,
-    entries: EntryId,
-) -> Result<Option<Extent>, CallError> {
-    let Some(last) = entries.previous() else { return Ok(None) };
-    let last = entry(client, bookie, ledger, last).await?;
-    let Some(committed) = last.and_then(|last| last.header.committed.previous()) else { return Ok(None) };
-    Ok(entry(client, bookie, ledger, committed).await?.map(|entry| Extent::through(&entry.header)))
-}
-
-async fn closing_note(
-    client: &Client,
-    bookie: BookieId,
-    ledger: LedgerId,
-    entries: EntryId,
-) -> Result<Option<Extent>, CallError> {
-    let Some(last) = entries.previous().filter(|&last| last > EntryId::FIRST) else { return Ok(None) };
-    let last = entry(client, bookie, ledger, last).await?;
-    let closing = last.filter(|last| last.header.is_note() && note::has_description(&last.payload));
-    Ok(closing.map(|closing| Extent::through(&closing.header)))
-}
-
-/// `None` only if the bookie itself says that it cannot read the entry: silence must not pass for damage.
-async fn entry(client: &Client, bookie: BookieId, ledger: LedgerId, id: EntryId) -> Result<Option<Entry>, CallError> {
-    let read = Read { ledger, from: Seek::Entry(id), until: id.next(), max_bytes: 0 };
-    match client.0.pool.get(bookie).ok_or(CallError::Down)?.reads.call(Call::Read(read)).await {
-        Ok(Answer::Entries(mut entries)) => {
-            let fits = |entry: &Entry| (entry.header.ledger, entry.header.id) == (ledger, id) && entry.verify().is_ok();
-            entries.pop().filter(fits).map(Some).ok_or(CallError::Unfitting)
-        }
-        Ok(_) => Err(CallError::Unfitting),
-        Err(CallError::Refused(Refusal::Damaged | Refusal::Missing)) => Ok(None),
-        Err(error) => Err(error),
     }
 }

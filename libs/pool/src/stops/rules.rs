@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use daybook_admin::Hazard;
-use daybook_ledger::record::{Copy, Record, State};
+use daybook_ledger::record::{Record, State};
 use daybook_ledger::{BookieId, EntryId};
 
 /// The bookies that are not retired.
@@ -59,7 +59,7 @@ pub(super) fn judge(stopping: BookieId, record: &Record, whole: &[BookieId], ros
     let is_open = record.state == State::Open;
     if !(if is_open { &record.ensemble } else { whole }).contains(&stopping) {
         let is_lost = !is_open && !whole.iter().any(|holder| roster.contains_key(holder));
-        return found(Weight::Warns, Hazard::Unreadable, Vec::new()).filter(|_| is_lost && holds(record, stopping));
+        return found(Weight::Warns, Hazard::Unreadable, Vec::new()).filter(|_| is_lost && record.is_kept_by(stopping));
     }
     let others = roster.iter().filter(|&(&id, _)| id != stopping);
     let is_sound = |&(id, member): &(&BookieId, &Member)| whole.contains(id) && member.condition != Condition::Away;
@@ -88,7 +88,7 @@ impl Prospects {
     fn among<'a>(bookies: impl Iterator<Item = (&'a BookieId, &'a Member)>, record: &Record) -> Self {
         let mut it = Self::default();
         for (&id, member) in bookies {
-            let is_holder = holds(record, id);
+            let is_holder = record.is_kept_by(id);
             let kind = match member.condition {
                 // Writers fall back on a draining bookie, and repair does not.
                 _ if member.is_draining && !is_holder && record.state != State::Open => continue,
@@ -103,10 +103,6 @@ impl Prospects {
         }
         it
     }
-}
-
-fn holds(record: &Record, bookie: BookieId) -> bool {
-    record.holders.get(&bookie).is_some_and(|&copy| copy != Copy::Drop)
 }
 
 /// How many of the entries that the members in `lengths` have may be committed. A silent member may have them all.
