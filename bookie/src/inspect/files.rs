@@ -9,7 +9,7 @@ use daybook_ledger::EntryId;
 use super::{Damage, EntryRun, InspectError, InspectedBookie, InspectedLedger};
 use crate::disk::{Caching, Disk, Mode};
 use crate::error::{DiskError, Doing, StartError};
-use crate::format::{FileKind, JournalId, LogName, ScanError, Scanner};
+use crate::format::{FileKind, JournalId, LogName, ScanError, Scanner, Span};
 use crate::journal::{ReplayError, replay};
 use crate::storage::{BadIndex, Catalog, Ending, Losses, MemoryIndex, Run, Sieve, Sifted, load_index};
 
@@ -43,18 +43,7 @@ pub(super) fn verify(
             }
         }
         let Some(journal) = *journal else { continue };
-        match replay(disk, folder, journal).map(|replayed| replayed.catalog) {
-            Ok(catalog) => {
-                drop(journals.insert(journal, Promises { folder, unmet: Losses::promised(&catalog), catalog }))
-            }
-            Err(ReplayError::Refused(StartError::Format { path, found })) => {
-                return Err(InspectError::Format { path, found });
-            }
-            Err(ReplayError::Refused(error)) => damage.push(Damage::of(folder.clone(), error)),
-            Err(ReplayError::Damaged(reason)) => {
-                damage.push(Damage::of(folder.clone(), format_args!("{reason}, so the bookie will take a new id")));
-            }
-        }
+        journals.extend(read_promises(disk, folder, journal, damage)?.map(|promises| (journal, promises)));
         bookie.whole &= journals.contains_key(&journal);
     }
 
@@ -65,20 +54,9 @@ pub(super) fn verify(
         let listed = indexes.remove(&name).and_then(|index| check_index(disk, index, name, damage));
         let sifted = sift(disk, &path, name, kind, listed.unwrap_or_default())?;
         (bookie.files, bookie.bytes) = (bookie.files + 1, bookie.bytes + sifted.length);
-        let mut promises = journals.get_mut(&name.journal);
-        for (ledger, run) in sifted.good.runs() {
-            match &mut promises {
-                Some(promises) if !promises.catalog.is_live(ledger, name.span) => continue,
-                Some(promises) => _ = promises.unmet.strike(ledger, run.clone()),
-                None => {}
-            }
-            found.push((ledger, run));
-        }
-        // They are named with their file, which is enough.
-        for &(ledger, id) in &sifted.bad {
-            if let Some(promises) = &mut promises {
-                promises.unmet.strike(ledger, id..id.next());
-            }
+        match journals.get_mut(&name.journal) {
+            Some(promises) => found.extend(promises.strike_off(&sifted, name.span)),
+            None => found.extend(sifted.good.runs()),
         }
         let entries = merge(sifted.bad.iter().map(|&(ledger, id)| (ledger, id..id.next())));
         damage.extend(sifted.flaw.map(|problem| Damage { path, problem, entries }));
@@ -87,22 +65,60 @@ pub(super) fn verify(
         check_index(disk, index, name, damage);
     }
 
-    let mut ledgers = BTreeMap::new();
-    for Promises { folder, catalog, unmet } in journals.values() {
-        ledgers.extend(catalog.ledgers.iter().map(|(id, held)| (*id, (0, Some(held.fenced)))));
+    for Promises { folder, unmet, .. } in journals.values() {
         let entries = merge(unmet.runs());
         if bookie.whole && !entries.is_empty() {
             let problem = "this journal has promised entries that are found in no file".into();
             damage.push(Damage { path: folder.into(), problem, entries });
         }
     }
+    bookie.ledgers = list_ledgers(journals.values().map(|promises| &promises.catalog), found);
+    Ok(())
+}
+
+/// `None` if the journal cannot be replayed, which is damage.
+fn read_promises<'a>(
+    disk: &dyn Disk,
+    folder: &'a Path,
+    journal: JournalId,
+    damage: &mut Vec<Damage>,
+) -> Result<Option<Promises<'a>>, InspectError> {
+    let problem = match replay(disk, folder, journal).map(|replayed| replayed.catalog) {
+        Ok(catalog) => return Ok(Some(Promises { folder, unmet: Losses::promised(&catalog), catalog })),
+        Err(ReplayError::Refused(StartError::Format { path, found })) => {
+            return Err(InspectError::Format { path, found });
+        }
+        Err(ReplayError::Refused(error)) => error.to_string(),
+        Err(ReplayError::Damaged(reason)) => format!("{reason}, so the bookie will take a new id"),
+    };
+    damage.push(Damage::of(folder.into(), problem));
+    Ok(None)
+}
+
+impl Promises<'_> {
+    /// Takes in the file that covers `span`, and returns those of its good entries that are still wanted.
+    fn strike_off(&mut self, sifted: &Sifted, span: Span) -> Vec<Run> {
+        let live: Vec<_> = sifted.good.runs().filter(|(ledger, _)| self.catalog.is_live(*ledger, span)).collect();
+        for (ledger, run) in &live {
+            self.unmet.strike(*ledger, run.clone());
+        }
+        // They are named with their file, which is enough.
+        for &(ledger, id) in &sifted.bad {
+            self.unmet.strike(ledger, id..id.next());
+        }
+        live
+    }
+}
+
+/// Each ledger that is in a catalog or was found in a file. An entry that was found twice counts once.
+fn list_ledgers<'a>(catalogs: impl Iterator<Item = &'a Catalog>, mut found: Vec<Run>) -> Vec<InspectedLedger> {
+    let promised = catalogs.flat_map(|catalog| &catalog.ledgers);
+    let mut ledgers: BTreeMap<_, _> = promised.map(|(id, held)| (*id, (0, Some(held.fenced)))).collect();
     found.sort_by_key(|(ledger, run)| (*ledger, run.start));
     for EntryRun { ledger, first, last } in merge(found.into_iter()) {
         ledgers.entry(ledger).or_default().0 += u64::from(last.0 - first.0) + 1;
     }
-    bookie.ledgers =
-        ledgers.into_iter().map(|(id, (entries, fenced))| InspectedLedger { id, entries, fenced }).collect();
-    Ok(())
+    ledgers.into_iter().map(|(id, (entries, fenced))| InspectedLedger { id, entries, fenced }).collect()
 }
 
 fn check_index(disk: &dyn Disk, path: PathBuf, name: LogName, damage: &mut Vec<Damage>) -> Option<MemoryIndex> {
