@@ -1,6 +1,6 @@
 //! What a failed call says about the endpoint, and about the call.
 
-use std::error::Error as _;
+use std::error::Error as StdError;
 use std::iter::successors;
 
 use daybook_metadata::Error;
@@ -18,8 +18,7 @@ pub(crate) enum Failure {
 
 impl From<Status> for Failure {
     fn from(status: Status) -> Self {
-        let causes = || successors(status.source(), |&cause| cause.source());
-        let reason = causes().last().map_or_else(|| status.message().to_owned(), ToString::to_string);
+        let reason = reason(&status);
         match (status.code(), status.message()) {
             // A revision in the future, which a restore makes of any that we know, also calls for listing again.
             (Code::OutOfRange, message) if message.contains("required revision") => Self::Answered(Error::Compacted),
@@ -30,9 +29,18 @@ impl From<Status> for Failure {
             // These are found before the request is proposed.
             (_, "etcdserver: no leader" | "etcdserver: too many requests") => Self::NotTaken(reason),
             (_, message) if message.ends_with("rpc not supported for learner") => Self::NotTaken(reason),
-            _ if causes().any(|cause| cause.is::<tonic::ConnectError>()) => Self::NotTaken(reason),
+            _ if causes(&status).any(|cause| cause.is::<tonic::ConnectError>()) => Self::NotTaken(reason),
             // That includes a full database, which etcd may report for a write that it has applied.
             _ => Self::InDoubt(reason),
         }
     }
+}
+
+/// What etcd said, or else the deepest cause of the failure to ask it.
+pub(crate) fn reason(status: &Status) -> String {
+    causes(status).last().map_or_else(|| status.message().to_owned(), ToString::to_string)
+}
+
+fn causes(status: &Status) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    successors(status.source(), |&cause| cause.source())
 }

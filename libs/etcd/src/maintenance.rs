@@ -2,8 +2,6 @@
 //!
 //! Each call goes to one member and is made once. One that fails may still have been carried out, so look again.
 
-use std::error::Error as _;
-use std::iter::successors;
 use std::time::Duration;
 
 use daybook_metadata::Revision;
@@ -14,6 +12,7 @@ use tonic::{Code, Response, Status};
 
 use crate::connect::{ConnectError, parse};
 use crate::endpoints::{self, needing_a_leader};
+use crate::failure;
 use crate::proto::alarm_request::Action;
 use crate::proto::cluster_client::ClusterClient;
 use crate::proto::kv_client::KvClient;
@@ -169,8 +168,7 @@ async fn within<T>(limit: Duration, call: impl Future<Output = Result<Response<T
     let answer = timeout(limit, call).await;
     let answer = answer.map_err(|_| MaintenanceError::Failed(format!("no answer within {limit:?}")))?;
     answer.map(Response::into_inner).map_err(|status| {
-        let cause = successors(status.source(), |&cause| cause.source()).last();
-        let why = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
+        let why = failure::reason(&status);
         match status.code() {
             Code::Unavailable if why.ends_with("unhealthy cluster") => MaintenanceError::TooSoon(why),
             Code::FailedPrecondition if why.ends_with("in sync with leader") => MaintenanceError::TooSoon(why),
