@@ -93,7 +93,7 @@ impl Connection {
 
     /// A response that is malformed or out of order still fails the test.
     #[track_caller]
-    pub fn try_receive<R: Request>(&mut self, pending: Pending<R>) -> io::Result<R::Response> {
+    fn try_receive<R: Request>(&mut self, pending: Pending<R>) -> io::Result<R::Response> {
         let (correlation_id, response) = R::decode_response(self.read_frame()?, pending.version).unwrap();
         assert_eq!(correlation_id, pending.correlation_id, "responses leave in the order of their requests");
         Ok(response)

@@ -24,12 +24,12 @@ pub const METADATA_CA: Key = Key::optional(
 pub const METADATA_CERT: Key =
     Key::optional("metadata.tls.cert", Text, "A PEM file of the certificate that such an etcd is shown, if it asks.");
 pub const METADATA_KEY: Key = Key::optional("metadata.tls.key", Text, "A PEM file of the key of metadata.tls.cert.");
-pub const HTTPS_CERT: Key = Key::optional(
+pub(crate) const HTTPS_CERT: Key = Key::optional(
     "https.tls.cert",
     Text,
     "A PEM file of what --https presents. Without it, that is cluster.tls.cert, or else the first TLS listener's.",
 );
-pub const HTTPS_KEY: Key = Key::optional("https.tls.key", Text, "A PEM file of the key of https.tls.cert.");
+pub(crate) const HTTPS_KEY: Key = Key::optional("https.tls.key", Text, "A PEM file of the key of https.tls.cert.");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TlsSettings {

@@ -48,7 +48,7 @@ pub enum Kind {
 pub enum Unit {
     Count,
     Bytes,
-    /// What a bare number counts: milliseconds, minutes or hours.
+    /// What a bare number counts: milliseconds, seconds, minutes or hours.
     Time(Duration),
 }
 
@@ -62,9 +62,9 @@ pub enum Value {
 
 impl Unit {
     pub const MILLISECONDS: Self = Self::Time(Duration::from_millis(1));
-    pub const SECONDS: Self = Self::Time(Duration::from_secs(1));
-    pub const MINUTES: Self = Self::Time(Duration::from_secs(60));
-    pub const HOURS: Self = Self::Time(Duration::from_secs(3600));
+    pub(crate) const SECONDS: Self = Self::Time(Duration::from_secs(1));
+    pub(crate) const MINUTES: Self = Self::Time(Duration::from_secs(60));
+    pub(crate) const HOURS: Self = Self::Time(Duration::from_secs(3600));
 
     fn parse(self, text: &str) -> Option<i64> {
         if let Ok(number) = text.parse() {
@@ -129,7 +129,7 @@ impl Key {
         value.ok_or_else(|| self.invalid(text, format!("expected {}", self.kind)))
     }
 
-    pub fn default_value(&self) -> Option<Value> {
+    pub(crate) fn default_value(&self) -> Option<Value> {
         self.default.map(|text| self.parse(text).expect("a key takes its own default"))
     }
 

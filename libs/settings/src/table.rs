@@ -59,11 +59,11 @@ impl Table {
 }
 
 impl Foreign {
-    pub const fn harmless(names: &'static [&'static str], reason: &'static str) -> Self {
+    pub(crate) const fn harmless(names: &'static [&'static str], reason: &'static str) -> Self {
         Self { names, reason, harmless: true }
     }
 
-    pub const fn refused(names: &'static [&'static str], reason: &'static str) -> Self {
+    pub(crate) const fn refused(names: &'static [&'static str], reason: &'static str) -> Self {
         Self { names, reason, harmless: false }
     }
 
