@@ -175,8 +175,8 @@ async fn a_hung_journal_fails_the_liveness_probe() {
     });
     has_closed.await.unwrap();
     peer.send(adds(A, 1..2, 100)).await;
-    eventually(async || livez().await.contains("journal in")).await;
-    assert!(livez().await.contains(" 503 "));
+    let names_the_journal = |response: String| response.contains(" 503 ") && response.contains("journal in");
+    eventually(async || names_the_journal(livez().await)).await;
 
     drop(open);
     assert_eq!(peer.next().await, Some(synced(A, 2)));

@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -158,13 +158,15 @@ impl EtcdCluster {
         self.await_healthy();
     }
 
-    /// Stops the process without closing its sockets.
+    /// Stops the process without closing its sockets, and waits for that: on a busy machine some threads run on.
     pub fn pause(&self, member: usize) {
-        self.members[member].signal(Signal::STOP);
+        let process = self.members[member].pid();
+        kill_process(process, Signal::STOP).unwrap();
+        waitid(WaitId::Pid(process), WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
     }
 
     pub fn resume(&self, member: usize) {
-        self.members[member].signal(Signal::CONT);
+        kill_process(self.members[member].pid(), Signal::CONT).unwrap();
     }
 
     fn log(&self, member: usize) -> PathBuf {
@@ -248,8 +250,8 @@ impl Member {
         self.process.as_mut().is_none_or(|process| process.try_wait().unwrap().is_some())
     }
 
-    fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(self.process.as_ref().expect("the member is running")), signal).unwrap();
+    fn pid(&self) -> Pid {
+        Pid::from_child(self.process.as_ref().expect("the member is running"))
     }
 
     fn kill(&mut self) {
