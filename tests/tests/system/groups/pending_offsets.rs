@@ -1,100 +1,19 @@
 //! Offsets in transactions, from TxnOffsetCommit to the marker that settles them.
 
 use std::error::Error;
-use std::net::SocketAddr;
 
-use daybook_tests::{Client, Cluster, Connection, Server, eventually, topic_name, wait_until};
-use daybook_wire::messages::offset_fetch_request::OffsetFetchRequestTopic;
-use daybook_wire::messages::txn_offset_commit_request::{TxnOffsetCommitRequestPartition, TxnOffsetCommitRequestTopic};
-use daybook_wire::messages::{
-    AddOffsetsToTxnRequest, EndTxnRequest, FindCoordinatorRequest, InitProducerIdRequest, ProducerId, TransactionalId,
-    TxnOffsetCommitRequest,
-};
+use daybook_tests::{Client, Cluster, Connection, Server, eventually, wait_until};
+use daybook_wire::messages::{TransactionalId, TxnOffsetCommitRequest};
 use daybook_wire::{Batch, ResponseError};
 
 use super::requests::{Group, commit, outcome, text};
+use crate::transactions::producer::{Producer, SECOND};
+use crate::transactions::reading::stable_offset;
 
 const FLAGS: &[&str] = &["--set=offsets.topic.num.partitions=4", "--set=transaction.state.log.num.partitions=4"];
 const UNSTABLE: Result<i64, ResponseError> = Err(ResponseError::UnstableOffsetCommit);
 
 type Attempt<T> = Result<T, Box<dyn Error>>;
-
-/// A transactional producer that commits offsets of the topic `t`.
-#[derive(Clone)]
-struct Producer {
-    bootstrap: SocketAddr,
-    name: TransactionalId,
-    id: ProducerId,
-    epoch: i16,
-}
-
-impl Producer {
-    fn start(bootstrap: SocketAddr, name: &str) -> Self {
-        let producer = Self { bootstrap, name: TransactionalId(text(name)), id: ProducerId(-1), epoch: -1 };
-        let request = InitProducerIdRequest::default()
-            .with_transactional_id(Some(producer.name.clone()))
-            .with_transaction_timeout_ms(600_000);
-        eventually("a producer id", || -> Attempt<_> {
-            let response = producer.coordinator()?.1.try_call(&request, 4)?;
-            outcome(response.error_code)?;
-            Ok(Self { id: response.producer_id, epoch: response.producer_epoch, ..producer.clone() })
-        })
-    }
-
-    fn coordinator(&self) -> Attempt<(i32, Connection)> {
-        let request = FindCoordinatorRequest::default().with_key(self.name.0.clone()).with_key_type(1);
-        let found = Connection::open(self.bootstrap)?.try_call(&request, 3)?;
-        outcome(found.error_code)?;
-        Ok((found.node_id.0, Connection::open((found.host.as_str(), found.port as u16))?))
-    }
-
-    /// As the first version of transactions requires.
-    fn add(&self, group: &Group) {
-        let request = AddOffsetsToTxnRequest::default()
-            .with_transactional_id(self.name.clone())
-            .with_producer_id(self.id)
-            .with_producer_epoch(self.epoch)
-            .with_group_id(group.id.clone());
-        eventually("the group to be added", || -> Attempt<_> {
-            Ok(outcome(self.coordinator()?.1.try_call(&request, 3)?.error_code)?)
-        });
-    }
-
-    fn offsets(&self, group: &Group, offsets: &[(i32, i64)]) -> TxnOffsetCommitRequest {
-        let partition = |&(index, offset)| {
-            TxnOffsetCommitRequestPartition::default().with_partition_index(index).with_committed_offset(offset)
-        };
-        let partitions = offsets.iter().map(partition).collect();
-        let topic = TxnOffsetCommitRequestTopic::default().with_name(topic_name("t")).with_partitions(partitions);
-        TxnOffsetCommitRequest::default()
-            .with_transactional_id(self.name.clone())
-            .with_producer_id(self.id)
-            .with_producer_epoch(self.epoch)
-            .with_group_id(group.id.clone())
-            .with_topics(vec![topic])
-    }
-
-    /// Version 5 raises the epoch.
-    fn end(&mut self, committed: bool, version: i16) {
-        self.end_through(|producer| Ok(producer.coordinator()?.1), committed, version);
-    }
-
-    fn end_through(&mut self, connect: impl Fn(&Self) -> Attempt<Connection>, committed: bool, version: i16) {
-        let request = EndTxnRequest::default()
-            .with_transactional_id(self.name.clone())
-            .with_producer_id(self.id)
-            .with_producer_epoch(self.epoch)
-            .with_committed(committed);
-        let response = eventually("the transaction to end", || -> Attempt<_> {
-            let response = connect(self)?.try_call(&request, version)?;
-            outcome(response.error_code)?;
-            Ok(response)
-        });
-        if version >= 5 {
-            self.epoch = response.producer_epoch;
-        }
-    }
-}
 
 /// The outcome for each partition, once it is not one that clients retry.
 fn pend(group: &Group, request: &TxnOffsetCommitRequest, version: i16) -> Vec<Result<(), ResponseError>> {
@@ -111,26 +30,14 @@ fn pend(group: &Group, request: &TxnOffsetCommitRequest, version: i16) -> Vec<Re
     })
 }
 
-/// The offset of partition 0, with `require_stable`.
-fn stable(group: &Group) -> Result<i64, ResponseError> {
-    let topic = OffsetFetchRequestTopic::default().with_name(topic_name("t")).with_partition_indexes(vec![0]);
-    let request = group.fetch_all().with_topics(Some(vec![topic])).with_require_stable(true);
-    let partition = eventually("offsets", || -> Attempt<_> {
-        let mut response = group.connect().try_call(&request, 7)?;
-        outcome(response.error_code)?;
-        Ok(response.topics.remove(0).partitions.remove(0))
-    });
-    outcome(partition.error_code).map(|()| partition.committed_offset)
-}
-
 /// Markers follow the answer to EndTxn.
 fn settled(group: &Group) -> i64 {
-    eventually("a marker", || stable(group))
+    eventually("a marker", || stable_offset(group))
 }
 
 fn standalone(flags: &[&str]) -> (Server, Group, Producer) {
     let server = Server::standalone(&[&["--topic=t:2"], FLAGS, flags].concat());
-    let (group, producer) = (Group::new(server.address(), "g"), Producer::start(server.address(), "p"));
+    let (group, producer) = (Group::new(server.address(), "g"), Producer::start(server.address(), "p", SECOND));
     (server, group, producer)
 }
 
@@ -141,14 +48,14 @@ fn at_every_version_offsets_wait_for_their_transaction() {
     for (version, committed) in (0..=5).flat_map(|version| [(version, true), (version, false)]) {
         let offset = i64::from(10 * version) + i64::from(committed);
         if version < 5 {
-            producer.add(&group);
+            producer.ask(&producer.add_offsets_request(&group.id), 3, |it| it.error_code).unwrap();
         }
-        let outcomes = pend(&group, &producer.offsets(&group, &[(0, offset), (2, offset)]), version);
+        let outcomes = pend(&group, &producer.offsets_request(&group, &[(0, offset), (2, offset)]), version);
         assert_eq!(outcomes, [Ok(()), Err(ResponseError::UnknownTopicOrPartition)], "version {version}");
-        assert_eq!(stable(&group), UNSTABLE);
+        assert_eq!(stable_offset(&group), UNSTABLE);
         assert_eq!(group.offsets().first().map_or(-1, |(_, offset)| *offset), expected);
 
-        producer.end(committed, version);
+        producer.end(committed, version).unwrap();
         expected = if committed { offset } else { expected };
         assert_eq!(settled(&group), expected, "version {version}");
     }
@@ -157,25 +64,25 @@ fn at_every_version_offsets_wait_for_their_transaction() {
 #[test]
 fn offsets_are_refused_outside_a_transaction_and_from_a_fenced_producer_or_member() {
     let (server, group, producer) = standalone(&[]);
-    let request = producer.offsets(&group, &[(0, 5)]);
+    let request = producer.offsets_request(&group, &[(0, 5)]);
     assert_eq!(pend(&group, &request, 3), [Err(ResponseError::InvalidTxnState)]);
     assert_eq!(pend(&group, &request, 4), [Err(ResponseError::TransactionAbortable)]);
 
-    let successor = Producer::start(server.address(), "p");
+    let successor = Producer::start(server.address(), "p", SECOND);
     assert_eq!(pend(&group, &request, 5), [Err(ResponseError::InvalidProducerEpoch)]);
 
     let member = group.sole_member(None);
-    let request = successor.offsets(&group, &[(0, 5)]).with_member_id(member.id.clone());
+    let request = successor.offsets_request(&group, &[(0, 5)]).with_member_id(member.id.clone());
     let stale = request.clone().with_generation_id(member.generation - 1);
     assert_eq!(pend(&group, &stale, 5), [Err(ResponseError::IllegalGeneration)]);
-    assert_eq!(stable(&group), Ok(-1));
+    assert_eq!(stable_offset(&group), Ok(-1));
     assert_eq!(pend(&group, &request.with_generation_id(member.generation), 5), [Ok(())]);
 }
 
 #[test]
 fn without_verification_only_the_second_version_asks_the_coordinator() {
     let (_server, group, producer) = standalone(&["--set=transaction.partition.verification.enable=false"]);
-    let request = producer.offsets(&group, &[(0, 5)]).with_transactional_id(TransactionalId(text("unknown")));
+    let request = producer.offsets_request(&group, &[(0, 5)]).with_transactional_id(TransactionalId(text("unknown")));
     assert_eq!(pend(&group, &request, 5), [Err(ResponseError::InvalidProducerIdMapping)]);
     assert_eq!(pend(&group, &request, 4), [Ok(())]);
 }
@@ -183,11 +90,11 @@ fn without_verification_only_the_second_version_asks_the_coordinator() {
 #[test]
 fn pending_offsets_survive_a_crash_and_lose_to_a_later_plain_commit() {
     let (mut server, group, mut producer) = standalone(&[]);
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 5), (1, 5)]), 5), [Ok(()), Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 5), (1, 5)]), 5), [Ok(()), Ok(())]);
     assert_eq!(commit(&mut group.connect(), &group.commit("t", &[(1, 3)]), 9), [Ok(())]);
     server.restart();
-    assert_eq!(stable(&group), UNSTABLE);
-    producer.end(true, 5);
+    assert_eq!(stable_offset(&group), UNSTABLE);
+    producer.commit().unwrap();
     assert_eq!(settled(&group), 5);
     assert_eq!(group.offsets(), [(0, 5), (1, 3)]);
     server.restart();
@@ -204,20 +111,20 @@ fn compaction_keeps_the_offsets_that_count_and_those_that_are_pending() {
     ];
     let (mut server, group, mut producer) = standalone(&eager);
     assert_eq!(commit(&mut group.connect(), &group.commit("t", &[(0, 1)]), 9), [Ok(())]);
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 2), (1, 2)]), 5), [Ok(()), Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 2), (1, 2)]), 5), [Ok(()), Ok(())]);
     assert_eq!(commit(&mut group.connect(), &group.commit("t", &[(1, 3)]), 9), [Ok(())]);
-    producer.end(true, 5);
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 4), (1, 4)]), 5), [Ok(()), Ok(())]);
-    producer.end(false, 5);
+    producer.commit().unwrap();
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 4), (1, 4)]), 5), [Ok(()), Ok(())]);
+    producer.abort().unwrap();
     wait_until("one record for each partition", || {
         let batches = server.client().fetch("__consumer_offsets", 0, 0).unwrap();
         batches.iter().filter(|batch| !batch.is_control()).map(Batch::record_count).sum::<i32>() == 2
     });
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 5)]), 5), [Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 5)]), 5), [Ok(())]);
 
     server.restart();
-    assert_eq!((group.offsets(), stable(&group)), (vec![(0, 2), (1, 3)], UNSTABLE));
-    producer.end(true, 5);
+    assert_eq!((group.offsets(), stable_offset(&group)), (vec![(0, 2), (1, 3)], UNSTABLE));
+    producer.commit().unwrap();
     assert_eq!(settled(&group), 5);
 }
 
@@ -233,30 +140,32 @@ fn transactions_reach_a_group_coordinator_that_dies_returns_on_another_port_and_
     let mut apart = || {
         eventually("a coordinator on each broker", || -> Attempt<_> {
             let group = (0..4).map(|name| Group::new(steady, &name.to_string())).find(|it| it.coordinator().0 == other);
-            let producer = Producer::start(steady, &names.next().unwrap());
-            let group = group.filter(|_| producer.coordinator().is_ok_and(|(broker, _)| broker != other));
+            let producer = Producer::start(steady, &names.next().unwrap(), SECOND);
+            let group = group.filter(|_| producer.coordinator().0 != other);
             Ok((group.ok_or("they are together")?, producer))
         })
     };
 
     let (group, mut producer) = apart();
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 5)]), 5), [Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 5)]), 5), [Ok(())]);
     cluster.brokers[1].kill();
-    assert_eq!(stable(&group), UNSTABLE);
-    producer.end(true, 5);
+    assert_eq!(stable_offset(&group), UNSTABLE);
+    producer.commit().unwrap();
     assert_eq!(settled(&group), 5);
 
     cluster.brokers[1].restart();
     assert_eq!(cluster.brokers[1].broker_id(), other);
     let (group, mut producer) = apart();
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 6)]), 5), [Ok(())]);
-    producer.end(true, 5);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 6)]), 5), [Ok(())]);
+    producer.commit().unwrap();
     assert_eq!(settled(&group), 6);
 
-    assert_eq!(pend(&group, &producer.offsets(&group, &[(0, 7)]), 5), [Ok(())]);
+    assert_eq!(pend(&group, &producer.offsets_request(&group, &[(0, 7)]), 5), [Ok(())]);
     cluster.brokers[1].pause();
     // The sleeper may have been given this coordinator too by now, and would never answer.
-    producer.end_through(|_| Ok(Connection::open(steady)?), true, 5);
+    eventually("the transaction to end", || -> Attempt<_> {
+        Ok(outcome(Connection::open(steady)?.try_call(&producer.end_request(true), 5)?.error_code)?)
+    });
     wait_until("the sleeper's eviction", || client.metadata(&[]).brokers.len() == 1);
     assert_eq!(settled(&group), 7);
 }

@@ -53,7 +53,7 @@ impl Producer {
 
     /// The id of the broker that has loaded the transactional id, once one has, and a new connection to it.
     #[track_caller]
-    pub(super) fn coordinator(&self) -> (i32, Connection) {
+    pub(crate) fn coordinator(&self) -> (i32, Connection) {
         eventually("a coordinator", || -> Result<_, Box<dyn Error>> {
             let (id, mut connection) = self.find()?;
             _ = settled(connection.try_call(&self.describe_request(), 0)?.transaction_states[0].error_code)?;
@@ -107,14 +107,7 @@ impl Producer {
         if self.protocol == FIRST {
             self.ask(&self.add_offsets_request(&group.id), 4, |it| it.error_code)?;
         }
-        let partitions = vec![TxnOffsetCommitRequestPartition::default().with_committed_offset(offset)];
-        let topic = TxnOffsetCommitRequestTopic::default().with_name(topic_name("t")).with_partitions(partitions);
-        let request = TxnOffsetCommitRequest::default()
-            .with_transactional_id(self.name.clone())
-            .with_producer_id(self.id)
-            .with_producer_epoch(self.epoch)
-            .with_group_id(group.id.clone())
-            .with_topics(vec![topic]);
+        let request = self.offsets_request(group, &[(0, offset)]);
         eventually("an offset in the transaction", || -> Result<_, Box<dyn Error>> {
             settled(group.connect().try_call(&request, self.protocol.offsets)?.topics[0].partitions[0].error_code)
         })
@@ -122,12 +115,12 @@ impl Producer {
 
     #[track_caller]
     pub(crate) fn commit(&mut self) -> Result<(), ResponseError> {
-        self.end(true)
+        self.end(true, self.protocol.end)
     }
 
     #[track_caller]
     pub(crate) fn abort(&mut self) -> Result<(), ResponseError> {
-        self.end(false)
+        self.end(false, self.protocol.end)
     }
 
     #[track_caller]
@@ -144,10 +137,11 @@ impl Producer {
         });
     }
 
+    /// At any version of EndTxn.
     #[track_caller]
-    fn end(&mut self, commit: bool) -> Result<(), ResponseError> {
-        let response = self.ask(&self.end_request(commit), self.protocol.end, |it| it.error_code)?;
-        if self.protocol == SECOND {
+    pub(crate) fn end(&mut self, commit: bool, version: i16) -> Result<(), ResponseError> {
+        let response = self.ask(&self.end_request(commit), version, |it| it.error_code)?;
+        if version >= SECOND.end {
             self.carry_on_as(response.producer_id, response.producer_epoch);
         }
         Ok(())
@@ -167,7 +161,7 @@ impl Producer {
 
     /// The coordinator's first answer that is not one to retry.
     #[track_caller]
-    pub(super) fn ask<R: Request>(
+    pub(crate) fn ask<R: Request>(
         &self,
         request: &R,
         version: i16,
@@ -209,7 +203,7 @@ impl Producer {
             .with_topics(vec![topic])
     }
 
-    pub(super) fn add_offsets_request(&self, group: &GroupId) -> AddOffsetsToTxnRequest {
+    pub(crate) fn add_offsets_request(&self, group: &GroupId) -> AddOffsetsToTxnRequest {
         AddOffsetsToTxnRequest::default()
             .with_transactional_id(self.name.clone())
             .with_producer_id(self.id)
@@ -217,7 +211,22 @@ impl Producer {
             .with_group_id(group.clone())
     }
 
-    pub(super) fn end_request(&self, commit: bool) -> EndTxnRequest {
+    /// For these partitions of `t`.
+    pub(crate) fn offsets_request(&self, group: &Group, offsets: &[(i32, i64)]) -> TxnOffsetCommitRequest {
+        let partition = |&(index, offset)| {
+            TxnOffsetCommitRequestPartition::default().with_partition_index(index).with_committed_offset(offset)
+        };
+        let partitions = offsets.iter().map(partition).collect();
+        let topic = TxnOffsetCommitRequestTopic::default().with_name(topic_name("t")).with_partitions(partitions);
+        TxnOffsetCommitRequest::default()
+            .with_transactional_id(self.name.clone())
+            .with_producer_id(self.id)
+            .with_producer_epoch(self.epoch)
+            .with_group_id(group.id.clone())
+            .with_topics(vec![topic])
+    }
+
+    pub(crate) fn end_request(&self, commit: bool) -> EndTxnRequest {
         EndTxnRequest::default()
             .with_transactional_id(self.name.clone())
             .with_producer_id(self.id)

@@ -41,7 +41,7 @@ pub(crate) fn committed(bootstrap: SocketAddr, topic: &str, partition: i32) -> V
 
 /// The group's offset in partition 0 of `t`, or -1.
 #[track_caller]
-pub(super) fn stable_offset(group: &Group) -> Result<i64, ResponseError> {
+pub(crate) fn stable_offset(group: &Group) -> Result<i64, ResponseError> {
     let topic = OffsetFetchRequestTopic::default().with_name(topic_name("t"));
     let request =
         group.fetch_all().with_topics(Some(vec![topic.with_partition_indexes(vec![0])])).with_require_stable(true);
