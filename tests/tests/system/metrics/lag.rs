@@ -22,7 +22,8 @@ fn await_hours(server: &Server, wanted: &[(&str, f64)]) -> Scrape {
 
 #[test]
 fn lag_in_time_is_the_age_of_the_first_record_that_is_left_after_the_commit() {
-    let mut server = Server::standalone(&[FLAGS, &["--topic=t:3"]].concat());
+    // The cleaner rests, since its reads would be counted with those of the lag.
+    let mut server = Server::standalone(&[FLAGS, &["--topic=t:3", "--set=log.cleaner.backoff.ms=1d"]].concat());
     server.client().produce_batch("t", 0, &hours_old(&[9, 8, 7])).unwrap();
     server.client().produce_batch("t", 1, &hours_old(&[5, 4])).unwrap();
     let mut producer = Producer::start(server.address(), "p", FIRST);
@@ -55,6 +56,8 @@ fn lag_in_time_is_the_age_of_the_first_record_that_is_left_after_the_commit() {
 
     // With the tail cache empty the records come from the bookie, and only once.
     server.restart();
+    // Its coordinator reads from the bookie too, until it has loaded.
+    producer.wait_for("CompleteCommit");
     await_hours(&server, &[("start", 7.0), ("inside", 7.0), ("other", 4.0), ("done", 0.0)]);
     let before = await_sums(from_ref(&server), &[("daybook_group_lag_unknown_partitions", Some(0.0))]);
     commit(&server, "late", "t", &[(1, 1)]);

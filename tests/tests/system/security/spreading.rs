@@ -37,6 +37,7 @@ fn withdraw_all(server: &Server) {
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn a_grant_holds_at_once_on_another_broker_and_a_withdrawal_reaches_its_open_connections() {
     let (secured, authority) = (Secured::new(), Authority::new("cluster"));
     let mut cluster = start(&secured, &authority);
@@ -68,6 +69,7 @@ fn a_grant_holds_at_once_on_another_broker_and_a_withdrawal_reaches_its_open_con
 }
 
 #[test]
+#[ignore = "needs etcd"]
 fn logins_grants_and_denials_stand_while_etcd_is_away() {
     let (secured, authority) = (Secured::new(), Authority::new("cluster"));
     let cluster = start(&secured, &authority);
