@@ -14,6 +14,7 @@ mod nodes;
 mod partitions;
 mod positions;
 mod records;
+mod refusals;
 mod repair;
 mod status;
 mod throughput;

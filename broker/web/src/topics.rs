@@ -14,6 +14,7 @@ use daybook_server::{Access, Admin, Change, Refusal, Wanted};
 use daybook_wire::ResponseError;
 
 use crate::guard::require;
+use crate::refusals::{of_a_change, refused};
 
 pub(crate) async fn list(
     State(admin): State<Admin>,
@@ -83,7 +84,10 @@ pub(crate) async fn delete(
     if !access.permits_quietly(Delete, Resource::CLUSTER).await {
         require(&access, Delete, Resource::topic(&name)).await?;
     }
-    admin.delete_topic(&name).await.map_err(|refusal| suggest(refused(refusal), &admin, &access, &name))?;
+    admin
+        .delete_topic(&name)
+        .await
+        .map_err(|refusal| suggest(of_a_change(refused(refusal)), &admin, &access, &name))?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -93,7 +97,7 @@ pub(crate) async fn find(admin: &Admin, access: &Access, name: &str) -> Result<A
 }
 
 /// Gives the error for an unknown topic the nearest name that the asker may see.
-fn suggest(error: Error, admin: &Admin, access: &Access, name: &str) -> Error {
+pub(crate) fn suggest(error: Error, admin: &Admin, access: &Access, name: &str) -> Error {
     if error.code != Code::UnknownTopic {
         return error;
     }
@@ -119,22 +123,5 @@ fn refused_with_copies(refusal: Refusal, asked: Option<i16>) -> Error {
     if refusal.error == ResponseError::InvalidReplicationFactor && asked.is_none_or(|copies| copies > 0) {
         return Error::new(Code::NotEnoughBookies, refusal.message, "/api/v1/bookies lists those that are registered");
     }
-    refused(refusal)
-}
-
-pub(crate) fn refused(Refusal { error, message }: Refusal) -> Error {
-    use ResponseError::*;
-    let (code, hint) = match error {
-        UnknownTopicOrPartition => (Code::UnknownTopic, "`daybook topic list` shows those that exist"),
-        TopicAlreadyExists => (Code::TopicExists, "Change it with PATCH, or choose another name"),
-        InvalidTopicException | InvalidRequest => (Code::InvalidValue, "Choose another name"),
-        InvalidPartitions | InvalidReplicationFactor | PolicyViolation => (Code::InvalidValue, "Give another number"),
-        InvalidConfig => (Code::InvalidValue, "docs/settings.md lists a topic's keys, and what each takes"),
-        TopicDeletionDisabled => (Code::Forbidden, "Restart the brokers with delete.topic.enable=true"),
-        RequestTimedOut => {
-            (Code::Unavailable, "Check that etcd is healthy, and ask again. A change may have been made")
-        }
-        _ => (Code::Internal, "Look in the logs of the broker and of etcd"),
-    };
-    Error::new(code, message, hint)
+    of_a_change(refused(refusal))
 }

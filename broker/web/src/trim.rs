@@ -13,7 +13,7 @@ use daybook_server::{Access, Admin};
 
 use crate::guard::require;
 use crate::positions::{self, End, Located};
-use crate::topics;
+use crate::{refusals, topics};
 
 pub(crate) async fn effect(
     State(admin): State<Admin>,
@@ -47,7 +47,7 @@ pub(crate) async fn trim(
 async fn plan(admin: &Admin, topic: &Topic, trim: Trim) -> Result<Vec<Cut>, Error> {
     if topic.is_internal() {
         return Err(invalid("only the brokers may trim an internal topic", "Leave it to compaction"));
-    } else if !admin.leaders().is_trimmable(topic).map_err(topics::refused)? {
+    } else if !admin.leaders().is_trimmable(topic).map_err(refusals::refused)? {
         return Err(invalid("the topic is only compacted", "Set its cleanup.policy to compact,delete first"));
     }
     let (partitions, position, exact) = match trim {

@@ -11,6 +11,8 @@ use daybook_auth::{Acl, CLUSTER_NAME, Effect, Limits, Operation, Pattern, Quota,
 use daybook_server::{Access, Admin, PasswordChange, Refusal, UserChange};
 use daybook_wire::ResponseError;
 
+use crate::refusals::{self, of_a_change};
+
 const SEE_USERS: &str = "docs/http-api.md says what a user has";
 
 /// Both ways between one of the API's enums and the broker's, which have the same variants.
@@ -59,7 +61,8 @@ pub(crate) async fn change(
     let acls = acls.map(|acls| acls.into_iter().map(read_acl).collect::<Result<Vec<_>, _>>()).transpose()?;
     let acls = acls.map(|acls| acls.into_iter().flatten().collect());
     let change = UserChange { password, acls, limits: quotas.map(read_quotas) };
-    Ok(Json(describe(admin.change_user(&name, change, access.user()).await.map_err(refused)?)))
+    let user = admin.change_user(&name, change, access.user()).await.map_err(refused).map_err(of_a_change)?;
+    Ok(Json(describe(user)))
 }
 
 pub(crate) async fn delete(
@@ -67,7 +70,7 @@ pub(crate) async fn delete(
     Extension(access): Extension<Access>,
     Segments(name): Segments<String>,
 ) -> Result<StatusCode, Error> {
-    admin.delete_user(&name, access.user()).await.map_err(refused)?;
+    admin.delete_user(&name, access.user()).await.map_err(refused).map_err(of_a_change)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -136,6 +139,6 @@ fn refused(refusal: Refusal) -> Error {
             Error::new(Code::UnknownUser, refusal.message, "`daybook user list` shows those that exist")
         }
         ResponseError::InvalidRequest => invalid(refusal.message),
-        _ => crate::topics::refused(refusal),
+        _ => refusals::refused(refusal),
     }
 }

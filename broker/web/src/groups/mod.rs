@@ -15,6 +15,8 @@ use daybook_server::{Access, Admin};
 
 pub(crate) use self::seek::{effect_of_seeking, seek};
 use crate::guard::require;
+use crate::positions::SEE_STATUS;
+use crate::refusals::of_a_change;
 
 pub(crate) async fn list(State(admin): State<Admin>, Extension(access): Extension<Access>) -> Json<Groups> {
     let _turn = admin.groups().turn_to_list().await;
@@ -58,7 +60,7 @@ pub(crate) async fn delete(
     require(&access, Delete, Resource::group(name)).await?;
     match admin.groups().delete(name).await {
         Ok(()) => Ok(StatusCode::NO_CONTENT),
-        Err(error) => Err(refused(&admin, &access, name, error).await),
+        Err(error) => Err(of_a_change(refused(&admin, &access, name, error).await)),
     }
 }
 
@@ -102,7 +104,7 @@ async fn refused(admin: &Admin, access: &Access, name: &str, error: GroupError) 
         GroupError::Unanswered(Silence { broker, reason }) => {
             let place = broker.map(|broker| format!(", broker {},", broker.0)).unwrap_or_default();
             let message = format!("the group's coordinator{place} gives no answer: {reason}");
-            Error::new(Code::Unavailable, message, "Ask again. If this was a change, it may have been made")
+            Error::new(Code::Unavailable, message, SEE_STATUS)
         }
     }
 }

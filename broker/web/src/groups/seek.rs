@@ -15,6 +15,7 @@ use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use super::{find, has_members, refused};
 use crate::guard::require;
 use crate::positions::{End, check_partition, chosen, locate};
+use crate::refusals::of_a_change;
 use crate::topics;
 
 /// Few, since transactions share the links to the other brokers.
@@ -47,7 +48,7 @@ pub(crate) async fn seek(
     let offsets: Vec<_> = planned.moves.iter().map(|it| (&*it.topic, it.partition, it.to)).collect();
     match admin.groups().commit(name, &offsets).await {
         Ok(()) => Ok(Json(planned)),
-        Err(error) => Err(refused(&admin, &access, name, error).await),
+        Err(error) => Err(of_a_change(refused(&admin, &access, name, error).await)),
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 
 use super::partitioner::partition_of;
 use crate::positions::{self, SEE_STATUS};
-use crate::topics;
+use crate::refusals::refused;
 
 /// The most that the lengths, the time and the offset of a record take in a batch, or the lengths of a header.
 const FRAMING_BYTES: usize = 40;
@@ -45,7 +45,7 @@ pub(super) async fn append(
         let message = format!("a request has at most {MAX_APPEND_RECORDS} records");
         return Err(Error::new(Code::BodyTooLarge, message, "Send fewer"));
     }
-    let rules = admin.leaders().rules(topic).map_err(topics::refused)?;
+    let rules = admin.leaders().rules(topic).map_err(refused)?;
     let mut queues = pack(topic, &records, &rules, led_partition(admin, topic, turn))?;
     let (mut placed, began) = (vec![None; records.len()], Instant::now());
     drop(records);

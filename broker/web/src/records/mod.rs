@@ -113,7 +113,7 @@ pub(crate) async fn append(
     DefaultBodyLimit::max(MAX_APPEND_BYTES).apply(&mut request);
     let Body(NewRecords { records }) = Body::from_request(request, &()).await?;
     let topic = topics::find(&admin, &access, &name).await.map_err(|error| match error.code {
-        Code::Unavailable => Error::new(Code::NotWritten, error.message, "Check that etcd is healthy, and ask again"),
+        Code::Unavailable => Error { code: Code::NotWritten, ..error },
         _ => error,
     })?;
     let records = append::append(&admin, &topic, records, shared.appends.fetch_add(1, Relaxed)).await?;
