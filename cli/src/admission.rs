@@ -4,18 +4,27 @@
 //! etcd. The id is in a file so that it can be given to a cluster that already runs, with no restart.
 
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::Args;
 use daybook_admin::serve::Api;
 use daybook_admin::{Code, Error as Refusal};
 use daybook_ledger::era::{self, Witness};
 use daybook_metadata::{ClusterId, Error, Store};
 
-use crate::arguments::{MetadataFlags, PinFlags};
 use crate::failure::Failure;
+use crate::links::MetadataFlags;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 const SEE_ETCD: &str = "See that the right etcd runs at that address";
+
+#[derive(Args)]
+pub(crate) struct PinFlags {
+    /// Once this file exists it holds the cluster's id, and metadata or a backup of any other is refused
+    #[arg(long, value_name = "FILE")]
+    cluster_id_file: Option<PathBuf>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Entrant {

@@ -1,4 +1,4 @@
-//! The command line.
+//! The list of verbs, and where their flags come from. A verb's own flags are beside its code.
 //!
 //! A server's flags can also come from the environment: `--data-dir` is `DAYBOOK_DATA_DIR`. Other verbs run in the
 //! servers' pods, and in shells with old exports. So they take from it only how to connect: never what to do, and never
@@ -7,14 +7,20 @@
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
-
 use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, CommandFactory, FromArgMatches, Parser, ValueEnum};
+use clap::{Arg, ArgMatches, Command, CommandFactory, FromArgMatches, Parser};
 use clap_complete::Shell;
-use daybook_settings::{Errors, Given, Source, Table, Values};
+use daybook_settings::{Given, Source};
 
+use crate::bookie::BookieFlags;
+use crate::broker::BrokerFlags;
+use crate::client::{Actions, ClientFlags, cluster, consume, group, produce, topic, user};
 use crate::failure::Failure;
+use crate::health::HealthFlags;
+use crate::inspect::InspectFlags;
+use crate::metadata::MetadataVerb;
+use crate::server_flags::ServerFlags;
+use crate::standalone::StandaloneFlags;
 use crate::terminal::{print, tell};
 
 /// The verbs of which every flag has a variable.
@@ -65,27 +71,42 @@ pub(crate) enum Verb {
   daybook status
   daybook status --server https://localhost:9193 --ca ca.crt --user admin --password-file admin.txt
   daybook status -o json | jq .partitions.offline")]
-    Status(crate::client::ClientFlags),
+    Status(ClientFlags),
     /// List, describe, create, alter, trim or delete topics
-    Topic(crate::client::TopicFlags),
+    #[command(after_help = "Examples:
+  daybook topic list
+  daybook topic create orders --partitions 12")]
+    Topic(Actions<topic::Action>),
     /// Write a record for each line of the input
-    Produce(crate::client::ProduceFlags),
+    Produce(produce::ProduceFlags),
     /// Print the records of a topic, search them, or follow them as they arrive
-    Consume(crate::client::ConsumeFlags),
+    Consume(consume::ConsumeFlags),
     /// List consumer groups, see why one is behind, move its commits, or delete it
-    Group(crate::client::GroupFlags),
+    #[command(after_help = "Examples:
+  daybook group list
+  daybook group describe billing")]
+    Group(Actions<group::Action>),
     /// List, describe, set or delete users: their passwords, ACLs and quotas
-    User(crate::client::UserFlags),
+    #[command(after_help = "Examples:
+  daybook user list
+  daybook user set shop --new-password-file shop.txt --allow read:topic:orders")]
+    User(Actions<user::Action>),
     /// List the servers, drain or retire a bookie, or close a partition by force
-    Cluster(crate::client::ClusterFlags),
+    #[command(after_help = "Examples:
+  daybook cluster nodes
+  daybook cluster drain 381440cd3c87f387")]
+    Cluster(Actions<cluster::Action>),
     /// Back up the metadata in etcd, or restore it
     #[command(subcommand)]
-    Metadata(crate::metadata::MetadataVerb),
+    #[command(after_help = "Examples:
+  daybook metadata backup today.backup --metadata http://127.0.0.1:2379
+  daybook metadata verify today.backup")]
+    Metadata(MetadataVerb),
     /// Verify the files of a stopped bookie, and say what they hold. Changes nothing
     #[command(after_help = "Examples:
   daybook inspect ./daybook-data
   daybook inspect /mnt/journal /mnt/ledgers -o json")]
-    Inspect(crate::inspect::InspectFlags),
+    Inspect(InspectFlags),
     /// Exit with 0 if a server is ready, and with 1 if not
     #[command(after_help = "Examples:
   daybook health
@@ -97,131 +118,6 @@ pub(crate) enum Verb {
   daybook completions zsh > ~/.zfunc/_daybook
   daybook completions fish > ~/.config/fish/completions/daybook.fish")]
     Completions { shell: Shell },
-}
-
-#[derive(Args)]
-pub(crate) struct StandaloneFlags {
-    /// Where the data is kept [default: ./daybook-data]
-    #[arg(long, value_name = "DIR")]
-    pub(crate) data_dir: Option<String>,
-    /// Keep the data in a temporary directory, and delete it on exit
-    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
-    pub(crate) ephemeral: bool,
-    /// Create this topic unless it exists. May be repeated
-    #[arg(long, value_name = "NAME[:PARTITIONS]", value_delimiter = ',', value_parser = TopicFlag::parse)]
-    pub(crate) topic: Vec<TopicFlag>,
-    #[command(flatten)]
-    pub(crate) first_user: FirstUserFlags,
-    #[command(flatten)]
-    pub(crate) server: ServerFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct BrokerFlags {
-    #[command(flatten)]
-    pub(crate) metadata: MetadataFlags,
-    /// This broker's id [default: the one last used at its address, or else the lowest free one]
-    #[arg(long, value_name = "N")]
-    pub(crate) id: Option<String>,
-    /// Where other brokers connect [default: a free port on the host of --listen]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub(crate) peer_listen: Option<String>,
-    #[command(flatten)]
-    pub(crate) first_user: FirstUserFlags,
-    #[command(flatten)]
-    pub(crate) server: ServerFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct FirstUserFlags {
-    /// Make the super user admin, or give it the password in this file
-    #[arg(long, value_name = "FILE")]
-    pub(crate) admin_password_file: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub(crate) struct BookieFlags {
-    #[command(flatten)]
-    pub(crate) metadata: MetadataFlags,
-    /// Where the data is kept
-    #[arg(long, value_name = "DIR")]
-    pub(crate) data_dir: PathBuf,
-    #[command(flatten)]
-    pub(crate) server: ServerFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct HealthFlags {
-    /// The server's --http or --https address
-    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:9192")]
-    pub(crate) server: String,
-    #[command(flatten)]
-    pub(crate) tls: crate::tls_flags::TlsFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct MetadataFlags {
-    /// The members of etcd, such as http://127.0.0.1:2379
-    #[arg(long, value_name = "URL,...", value_delimiter = ',', required = true)]
-    pub(crate) metadata: Vec<String>,
-    /// Where this cluster's keys lie in etcd
-    #[arg(long, value_name = "PREFIX", default_value = "/daybook")]
-    pub(crate) metadata_prefix: String,
-    /// Wait for etcd for as long as it takes, live but not ready, rather than give up after 5 s
-    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
-    pub(crate) metadata_wait: bool,
-    #[command(flatten)]
-    pub(crate) pin: PinFlags,
-}
-
-#[derive(Args)]
-pub(crate) struct PinFlags {
-    /// Once this file exists it holds the cluster's id, and metadata or a backup of any other is refused
-    #[arg(long, value_name = "FILE")]
-    pub(crate) cluster_id_file: Option<PathBuf>,
-}
-
-#[derive(Args)]
-pub(crate) struct ServerFlags {
-    /// Where clients connect. Port 0 picks a free one [default: 127.0.0.1:9092, or 3181 for a bookie]
-    #[arg(long, value_name = "HOST[:PORT]")]
-    pub(crate) listen: Option<String>,
-    /// Where the probes, the metrics and the HTTP API are served [default: 127.0.0.1:9192, or 3281 for a bookie]
-    #[arg(long, value_name = "HOST[:PORT]")]
-    pub(crate) http: Option<String>,
-    /// Where the HTTP API is served over TLS. A secured server has it nowhere else [default port: 9193, or 3282]
-    #[arg(long, value_name = "HOST[:PORT]")]
-    pub(crate) https: Option<String>,
-    /// The address that clients are told to use [default: that of --listen]
-    #[arg(long, value_name = "HOST:PORT")]
-    pub(crate) advertise: Option<String>,
-    /// The zone or rack that this server is in. Copies are spread over the zones of bookies
-    #[arg(long, value_name = "NAME")]
-    pub(crate) zone: Option<String>,
-    /// A properties file of settings, such as Kafka's server.properties
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// One setting, which wins over the file and DAYBOOK_SET_KEY. May be repeated
-    #[arg(long, value_name = "KEY=VALUE", num_args = 1..)]
-    set: Vec<String>,
-    /// The least that is logged: error, warn, info, debug or trace
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    pub(crate) log_level: tracing::Level,
-    /// The form of the log, which goes to stderr
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub(crate) log_format: LogFormat,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub(crate) enum LogFormat {
-    Text,
-    Json,
-}
-
-#[derive(Clone)]
-pub(crate) struct TopicFlag {
-    pub(crate) name: String,
-    pub(crate) partitions: Option<i32>,
 }
 
 /// Which flags came from the command line, and which from the environment.
@@ -296,36 +192,5 @@ impl Sources {
     /// The setting that a flag is short for, if the flag was given.
     pub(crate) fn setting(&self, field: &str, value: &Option<String>, key: &str) -> Option<Given> {
         value.as_ref().map(|value| Given::new(key, value, self.of(field)))
-    }
-}
-
-impl MetadataFlags {
-    pub(crate) fn wants_tls(&self) -> bool {
-        self.metadata.iter().any(|url| url.to_ascii_lowercase().starts_with("https://"))
-    }
-}
-
-impl ServerFlags {
-    /// Gathers the settings from everywhere. Within one source, those of `flags` win.
-    pub(crate) fn settings(
-        &self,
-        sources: &Sources,
-        tables: &[&'static Table],
-        flags: impl IntoIterator<Item = Option<Given>>,
-    ) -> Result<Values, Errors> {
-        let mut given = self.config.as_deref().map(Given::from_file).transpose()?.unwrap_or_default();
-        given.extend(Given::from_environment(std::env::vars_os())?);
-        for assignment in &self.set {
-            given.push(Given::assignment(assignment, sources.of("set"))?);
-        }
-        Values::resolve(tables, given.into_iter().chain(flags.into_iter().flatten()))
-    }
-}
-
-impl TopicFlag {
-    fn parse(text: &str) -> Result<Self, String> {
-        let (name, partitions) = text.split_once(':').map_or((text, None), |(name, count)| (name, Some(count)));
-        let count = |count: &str| count.parse().ok().filter(|&count| count > 0).ok_or("partitions go from 1 up");
-        Ok(Self { name: name.trim().into(), partitions: partitions.map(count).transpose()? })
     }
 }

@@ -1,10 +1,12 @@
 //! `daybook bookie`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
 use axum::routing::get;
+use clap::Args;
 use daybook_bookie::{Bookie, Config, RealDisk, StartError};
 use daybook_metadata::SharedStore;
 use daybook_service::Health;
@@ -14,14 +16,27 @@ use daybook_settings::cluster::TlsSettings;
 use daybook_transport::SharedTransport;
 
 use crate::admission::{self, Entrant};
-use crate::arguments::{BookieFlags, Sources};
+use crate::arguments::Sources;
 use crate::failure::Failure;
 use crate::http_ports::HttpPorts;
+use crate::links::MetadataFlags;
 use crate::server::{self, Server, Started};
+use crate::server_flags::ServerFlags;
 use crate::{config_route, data_dir, links, metrics};
 
 const PORT: u16 = 3181;
 const RETRY_DELAY: Duration = Duration::from_secs(1);
+
+#[derive(Args)]
+pub(crate) struct BookieFlags {
+    #[command(flatten)]
+    metadata: MetadataFlags,
+    /// Where the data is kept
+    #[arg(long, value_name = "DIR")]
+    data_dir: PathBuf,
+    #[command(flatten)]
+    pub(crate) server: ServerFlags,
+}
 
 pub(crate) fn run(flags: &BookieFlags, sources: &Sources) -> Result<(), Failure> {
     let machine = server::machine();

@@ -1,5 +1,8 @@
 //! `daybook broker`.
 
+use std::path::PathBuf;
+
+use clap::Args;
 use daybook_server::settings::{BrokerSettings, Role, SecuritySettings};
 use daybook_server::{Broker, StartError};
 use daybook_settings::broker::BROKER_TABLE;
@@ -7,11 +10,36 @@ use daybook_settings::cluster::TlsSettings;
 use daybook_settings::{Given, Values};
 
 use crate::admission::{self, Entrant};
-use crate::arguments::{BrokerFlags, FirstUserFlags, ServerFlags, Sources};
+use crate::arguments::Sources;
 use crate::failure::Failure;
 use crate::http_ports::HttpPorts;
+use crate::links::MetadataFlags;
 use crate::server::{self, Server, Started};
+use crate::server_flags::ServerFlags;
 use crate::{config_route, links, metrics, password_file};
+
+#[derive(Args)]
+pub(crate) struct BrokerFlags {
+    #[command(flatten)]
+    metadata: MetadataFlags,
+    /// This broker's id [default: the one last used at its address, or else the lowest free one]
+    #[arg(long, value_name = "N")]
+    id: Option<String>,
+    /// Where other brokers connect [default: a free port on the host of --listen]
+    #[arg(long, value_name = "HOST:PORT")]
+    peer_listen: Option<String>,
+    #[command(flatten)]
+    first_user: FirstUserFlags,
+    #[command(flatten)]
+    pub(crate) server: ServerFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct FirstUserFlags {
+    /// Make the super user admin, or give it the password in this file
+    #[arg(long, value_name = "FILE")]
+    admin_password_file: Option<PathBuf>,
+}
 
 pub(crate) fn run(flags: &BrokerFlags, sources: &Sources) -> Result<(), Failure> {
     let id = sources.setting("id", &flags.id, "broker.id");

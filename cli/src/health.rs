@@ -3,16 +3,26 @@
 use std::io;
 use std::time::Duration;
 
+use clap::Args;
 use daybook_settings::Address;
 use daybook_tls::Connector;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
-use crate::arguments::HealthFlags;
 use crate::failure::Failure;
+use crate::tls_flags::TlsFlags;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_RESPONSE_BYTES: u64 = 4096;
+
+#[derive(Args)]
+pub(crate) struct HealthFlags {
+    /// The server's --http or --https address
+    #[arg(long, value_name = "URL", default_value = "http://127.0.0.1:9192")]
+    server: String,
+    #[command(flatten)]
+    tls: TlsFlags,
+}
 
 pub(crate) fn run(flags: &HealthFlags) -> Result<(), Failure> {
     let url = flags.server.trim_end_matches('/');

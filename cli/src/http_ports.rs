@@ -9,9 +9,10 @@ use daybook_settings::Address;
 use daybook_settings::cluster::TlsSettings;
 use daybook_tls::{Acceptor, ClientAuth, Identity, ServerOptions, Version};
 
-use crate::arguments::{ServerFlags, Sources};
+use crate::arguments::Sources;
 use crate::failure::Failure;
 use crate::server;
+use crate::server_flags::ServerFlags;
 
 const BROKER_PORTS: (u16, u16) = (9192, 9193);
 const BOOKIE_PORTS: (u16, u16) = (3281, 3282);

@@ -2,14 +2,36 @@
 
 use std::sync::Arc;
 
+use clap::Args;
 use daybook_etcd::{ConnectError, Etcd};
 use daybook_metadata::SharedStore;
 use daybook_settings::cluster::TlsSettings;
 use daybook_tls::{ClusterFiles, Connector};
 use daybook_transport::{SharedTransport, Tcp, Tls};
 
-use crate::arguments::MetadataFlags;
+use crate::admission::PinFlags;
 use crate::failure::Failure;
+
+#[derive(Args)]
+pub(crate) struct MetadataFlags {
+    /// The members of etcd, such as http://127.0.0.1:2379
+    #[arg(long, value_name = "URL,...", value_delimiter = ',', required = true)]
+    metadata: Vec<String>,
+    /// Where this cluster's keys lie in etcd
+    #[arg(long, value_name = "PREFIX", default_value = "/daybook")]
+    metadata_prefix: String,
+    /// Wait for etcd for as long as it takes, live but not ready, rather than give up after 5 s
+    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+    pub(crate) metadata_wait: bool,
+    #[command(flatten)]
+    pub(crate) pin: PinFlags,
+}
+
+impl MetadataFlags {
+    pub(crate) fn wants_tls(&self) -> bool {
+        self.metadata.iter().any(|url| url.to_ascii_lowercase().starts_with("https://"))
+    }
+}
 
 pub(crate) fn transport(cluster: Option<&ClusterFiles>) -> Result<SharedTransport, Failure> {
     Ok(match cluster {

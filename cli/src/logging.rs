@@ -4,7 +4,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::arguments::{LogFormat, ServerFlags};
+use crate::server_flags::{LogFormat, ServerFlags};
 
 /// A verb that is not a server logs only its failure, which needs no time.
 pub(crate) fn start(server: Option<&ServerFlags>) {

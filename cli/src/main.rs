@@ -22,6 +22,7 @@ mod metrics;
 mod password_file;
 mod progress;
 mod server;
+mod server_flags;
 #[cfg(test)]
 mod settings_page;
 mod standalone;
@@ -43,13 +44,13 @@ fn main() -> ExitCode {
         Verb::Standalone(flags) => standalone::run(&flags, &sources),
         Verb::Broker(flags) => broker::run(&flags, &sources),
         Verb::Bookie(flags) => bookie::run(&flags, &sources),
-        Verb::Status(flags) => client::status(&flags),
-        Verb::Topic(flags) => client::topic(&flags),
-        Verb::Produce(flags) => client::produce(&flags),
-        Verb::Consume(flags) => client::consume(&flags),
-        Verb::User(flags) => client::user(&flags),
-        Verb::Group(flags) => client::group(&flags),
-        Verb::Cluster(flags) => client::cluster(&flags),
+        Verb::Status(flags) => client::status::run(&flags),
+        Verb::Topic(actions) => actions.run(client::topic::run),
+        Verb::Produce(flags) => client::produce::run(&flags),
+        Verb::Consume(flags) => client::consume::run(&flags),
+        Verb::User(actions) => actions.run(client::user::run),
+        Verb::Group(actions) => actions.run(client::group::run),
+        Verb::Cluster(actions) => actions.run(client::cluster::run),
         Verb::Metadata(verb) => metadata::run(&verb),
         Verb::Inspect(flags) => inspect::run(&flags),
         Verb::Health(flags) => health::run(&flags),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::Args;
 use daybook_bookie::Config;
 use daybook_metadata::{Embedded, SharedStore};
 use daybook_server::Broker;
@@ -14,10 +15,12 @@ use daybook_settings::cluster::{self, TlsSettings};
 use daybook_settings::{Source, Values};
 use daybook_transport::{Memory, SharedTransport};
 
-use crate::arguments::{Sources, StandaloneFlags, TopicFlag};
+use crate::arguments::Sources;
+use crate::broker::FirstUserFlags;
 use crate::failure::Failure;
 use crate::http_ports::HttpPorts;
 use crate::server::{self, Server};
+use crate::server_flags::ServerFlags;
 use crate::{bookie, broker, data_dir, metrics};
 
 const DEFAULT_DATA_DIR: &str = "daybook-data";
@@ -26,6 +29,37 @@ const METADATA_FILE: &str = "metadata.redb";
 const BOOKIE_ADDRESS: &str = "bookie:1";
 /// A laptop's disk is often nearly full and has plenty of room, so by default this much counts as below both thresholds.
 const AMPLE_BYTES: u64 = 2 << 30;
+
+#[derive(Args)]
+pub(crate) struct StandaloneFlags {
+    /// Where the data is kept [default: ./daybook-data]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<String>,
+    /// Keep the data in a temporary directory, and delete it on exit
+    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+    ephemeral: bool,
+    /// Create this topic unless it exists. May be repeated
+    #[arg(long, value_name = "NAME[:PARTITIONS]", value_delimiter = ',', value_parser = TopicFlag::parse)]
+    topic: Vec<TopicFlag>,
+    #[command(flatten)]
+    first_user: FirstUserFlags,
+    #[command(flatten)]
+    pub(crate) server: ServerFlags,
+}
+
+#[derive(Clone)]
+struct TopicFlag {
+    name: String,
+    partitions: Option<i32>,
+}
+
+impl TopicFlag {
+    fn parse(text: &str) -> Result<Self, String> {
+        let (name, partitions) = text.split_once(':').map_or((text, None), |(name, count)| (name, Some(count)));
+        let count = |count: &str| count.parse().ok().filter(|&count| count > 0).ok_or("partitions go from 1 up");
+        Ok(Self { name: name.trim().into(), partitions: partitions.map(count).transpose()? })
+    }
+}
 
 pub(crate) fn run(flags: &StandaloneFlags, sources: &Sources) -> Result<(), Failure> {
     for TopicFlag { name, partitions } in &flags.topic {

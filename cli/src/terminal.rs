@@ -27,7 +27,7 @@ enum Format {
 #[derive(Args)]
 pub(crate) struct ConfirmFlags {
     /// Go ahead without asking
-    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long)]
     yes: bool,
 }
 

@@ -5,12 +5,10 @@ use clap::error::ErrorKind;
 
 use super::{SERVERS, command};
 
-/// Each verb that does something, with the words that lead to it.
-fn leaves(path: &str, verb: &Command) -> Vec<(String, Command)> {
-    if !verb.has_subcommands() {
-        return vec![(path.into(), verb.clone())];
-    }
-    verb.get_subcommands().flat_map(|below| leaves(&format!("{path} {}", below.get_name()), below)).collect()
+/// This verb and all that are under it, each with the words that lead to it.
+fn verbs(path: &str, verb: &Command) -> Vec<(String, Command)> {
+    let under = verb.get_subcommands().flat_map(|below| verbs(&format!("{path} {}", below.get_name()), below));
+    under.chain([(path.into(), verb.clone())]).collect()
 }
 
 /// The calls of the program in some lines of shell, each up to a pipe or a redirection.
@@ -36,7 +34,7 @@ fn assert_parse_and_cover(calls: &[Vec<String>], verbs: &[&str]) {
 
 #[test]
 fn every_verb_has_examples_in_its_help_and_they_parse() {
-    for (path, verb) in leaves("daybook", &command()).into_iter().chain([("daybook".into(), command())]) {
+    for (path, verb) in verbs("daybook", &command()) {
         let examples = verb.get_after_help().map(ToString::to_string).unwrap_or_default();
         assert_parse_and_cover(&calls(&examples), &[&path]);
     }
@@ -46,7 +44,7 @@ fn every_verb_has_examples_in_its_help_and_they_parse() {
 fn every_verb_has_an_example_in_the_manual_and_they_parse() {
     let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cli.md")).unwrap();
     let scripts = page.split("```").filter_map(|block| block.strip_prefix("sh\n"));
-    let verbs = leaves("daybook", &command());
+    let verbs = verbs("daybook", &command());
     let paths: Vec<_> = verbs.iter().map(|(path, _)| path.as_str()).collect();
     assert_parse_and_cover(&scripts.flat_map(calls).collect::<Vec<_>>(), &paths);
 }

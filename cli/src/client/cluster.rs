@@ -1,24 +1,16 @@
 //! `daybook cluster`.
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use daybook_admin::{Bookie, Broker, Drain, ForceClose, Partition, Retire, Server, Service};
 use serde::Serialize;
 
-use super::{ClientFlags, bookie_id, drain, effects, tables};
+use super::{bookie_id, drain, effects, tables};
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::terminal::{ConfirmFlags, OutputFlags};
 
-#[derive(Args)]
-pub(crate) struct ClusterFlags {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientFlags,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// List the brokers and the bookies
     #[command(after_help = "Examples:
   daybook cluster nodes")]
@@ -35,7 +27,7 @@ enum Action {
         /// The bookie, as `daybook cluster nodes` shows it
         id: String,
         /// End the drain, and let the bookie take new ledgers again
-        #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+        #[arg(long)]
         cancel: bool,
     },
     /// Count a bookie's copies as gone for ever, so that they are made again at once
@@ -64,9 +56,8 @@ struct Nodes {
     bookies: Vec<Bookie>,
 }
 
-pub(crate) fn run(ClusterFlags { action, client }: &ClusterFlags) -> Result<(), Failure> {
-    let output = &client.output;
-    client.with_server(async |server| match action {
+pub(crate) async fn run(action: &Action, server: &Server, output: &OutputFlags) -> Result<(), Failure> {
+    match action {
         Action::Nodes => {
             let (brokers, bookies) = tokio::try_join!(server.brokers(), server.bookies())?;
             let lines = tables::nodes(&brokers, &bookies);
@@ -84,7 +75,7 @@ pub(crate) fn run(ClusterFlags { action, client }: &ClusterFlags) -> Result<(), 
         }
         Action::Retire { id, confirm } => retire(server, &bookie_id::check(server, id).await?, confirm, output).await,
         Action::ForceClose { partition, confirm } => force_close(server, partition, confirm, output).await,
-    })
+    }
 }
 
 async fn retire(server: &Server, id: &str, confirm: &ConfirmFlags, output: &OutputFlags) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use daybook_admin::{Bookie, CallError, Code, Drain, Obstacle, Server, Service};
 use tokio::time::{Instant, sleep};
 
+use super::outage::outlast;
 use super::words::{self, counted};
 use crate::failure::Failure;
 use crate::progress::Progress;
@@ -15,8 +16,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A leader leaves a quiet ledger open for `replica.lag.time.max.ms`, which is 30 s by default.
 const PATIENCE_WITH_LEADERS: Duration = Duration::from_secs(60);
-/// Long enough for the broker to restart, or for etcd to elect.
-const MAX_OUTAGE: Duration = Duration::from_secs(30);
+/// Long enough for another bookie to be elected.
+const PATIENCE_WITH_NO_AUDITOR: Duration = Duration::from_secs(30);
 
 pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Result<(), Failure> {
     let mut bookie = server.drain(id, Drain { cancel: false }).await?;
@@ -31,7 +32,10 @@ pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Resu
                 tell(&[format!("{} left", counted(count, "ledger"))]);
             }
         }
-        let before = std::mem::replace(&mut bookie, look_again(server, id).await?);
+        sleep(POLL_INTERVAL).await;
+        let may_repeat = |error: &CallError| matches!(error.code(), None | Some(Code::Unavailable));
+        let now = outlast(Some(&progress), may_repeat, async || server.bookie(id).await).await?;
+        let before = std::mem::replace(&mut bookie, now);
         if (bookie.ledgers, &bookie.blocked_by) != (before.ledgers, &before.blocked_by) {
             moving = Instant::now();
         }
@@ -51,17 +55,6 @@ pub(super) async fn run(server: &Server, id: &str, output: &OutputFlags) -> Resu
 fn is_stuck(bookie: &Bookie, unchanged_for: Duration) -> bool {
     let patience = |reason| if reason == Obstacle::Open { PATIENCE_WITH_LEADERS } else { PATIENCE };
     // With no count there is no auditor, and nothing moves until another is elected.
-    let is_unaudited = bookie.ledgers.is_none() && unchanged_for > MAX_OUTAGE;
+    let is_unaudited = bookie.ledgers.is_none() && unchanged_for > PATIENCE_WITH_NO_AUDITOR;
     is_unaudited || bookie.blocked_by.iter().any(|blocker| unchanged_for > patience(blocker.reason))
-}
-
-async fn look_again(server: &Server, id: &str) -> Result<Bookie, CallError> {
-    let deadline = Instant::now() + MAX_OUTAGE;
-    loop {
-        sleep(POLL_INTERVAL).await;
-        match server.bookie(id).await {
-            Err(error) if matches!(error.code(), None | Some(Code::Unavailable)) && Instant::now() < deadline => {}
-            outcome => return outcome,
-        }
-    }
 }

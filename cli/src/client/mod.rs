@@ -4,38 +4,30 @@
 //! - What is shown before a question is what is accepted: the server refuses to lose more.
 
 mod bookie_id;
-mod cluster;
-mod consume;
+pub(crate) mod cluster;
+pub(crate) mod consume;
 mod drain;
 mod effects;
-mod group;
+pub(crate) mod group;
 mod outage;
-mod produce;
-mod status;
+pub(crate) mod produce;
+pub(crate) mod status;
 mod tables;
 #[cfg(test)]
 mod tests;
-mod topic;
-mod user;
+pub(crate) mod topic;
+pub(crate) mod user;
 mod words;
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use daybook_admin::{CallError, Client, Code, Error, Server};
 
 use crate::failure::Failure;
 use crate::password_file;
 use crate::terminal::{OutputFlags, plain};
 use crate::tls_flags::TlsFlags;
-
-pub(crate) use cluster::{ClusterFlags, run as cluster};
-pub(crate) use consume::{ConsumeFlags, run as consume};
-pub(crate) use group::{GroupFlags, run as group};
-pub(crate) use produce::{ProduceFlags, run as produce};
-pub(crate) use status::run as status;
-pub(crate) use topic::{TopicFlags, run as topic};
-pub(crate) use user::{UserFlags, run as user};
 
 #[derive(Args)]
 pub(crate) struct ClientFlags {
@@ -52,6 +44,24 @@ pub(crate) struct ClientFlags {
     tls: TlsFlags,
     #[command(flatten)]
     output: OutputFlags,
+}
+
+// A verb with several actions, such as `topic`. Clap would take a doc comment for its help.
+#[derive(Args)]
+pub(crate) struct Actions<A: Subcommand> {
+    #[command(subcommand)]
+    action: A,
+    #[command(flatten)]
+    client: ClientFlags,
+}
+
+impl<A: Subcommand> Actions<A> {
+    pub(crate) fn run(
+        &self,
+        act: impl AsyncFnOnce(&A, &Server, &OutputFlags) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        self.client.with_server(async |server| act(&self.action, server, &self.client.output).await)
+    }
 }
 
 impl ClientFlags {
@@ -89,6 +99,9 @@ impl From<CallError> for Failure {
     fn from(error: CallError) -> Self {
         Self::Failed(plain(&match error {
             CallError::Refused(error) => format!("{}. {}", error.message, next_step(&error)),
+            CallError::NoAnswer { unsure: true, .. } => {
+                format!("{error}. It may have acted on the request, so look before you run this again")
+            }
             other => format!("{other}. Give --server the --http or --https address of a running broker"),
         }))
     }
@@ -99,6 +112,8 @@ fn next_step(error: &Error) -> &str {
     match error.code {
         Code::Unauthenticated => "Give --user and --password-file, or --cert",
         Code::NotEnoughBookies => "`daybook cluster nodes` shows those that are registered",
+        Code::TopicExists => "Change it with `daybook topic alter`, or choose another name",
+        Code::WouldLoseRecords => "Run this again, to see what would be lost now",
         _ => &error.hint,
     }
 }

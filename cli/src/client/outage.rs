@@ -1,4 +1,4 @@
-//! Riding out a broker's restart or a leader's move, in the middle of a stream of records.
+//! Riding out a broker's restart or a leader's move, in the middle of a stream of records or of a drain.
 
 use std::time::Duration;
 

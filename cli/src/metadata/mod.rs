@@ -18,12 +18,13 @@ use daybook_transport::SharedTransport;
 use serde_json::json;
 
 use self::effect::Effect;
-use crate::arguments::{MetadataFlags, PinFlags};
+use crate::admission::{self, PinFlags};
 use crate::failure::Failure;
+use crate::links::{self, MetadataFlags};
 use crate::progress::Progress;
+use crate::server;
 use crate::terminal::{ConfirmFlags, OutputFlags, tell};
 use crate::tls_flags::TlsFlags;
-use crate::{admission, links, server};
 
 /// How often the bookies that are awaited are named, while they stay the same.
 const REMINDER_INTERVAL: Duration = Duration::from_secs(30);
@@ -84,7 +85,7 @@ pub(crate) struct RestoreFlags {
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     patience: Option<Duration>,
     /// Fail if any data would be given up, even with --yes
-    #[arg(long, value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long)]
     refuse_loss: bool,
     #[command(flatten)]
     reach: ReachFlags,

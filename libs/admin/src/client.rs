@@ -40,9 +40,9 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 pub enum CallError {
     #[error(transparent)]
     Refused(Error),
-    /// If the request was `sent`, a change may have been made all the same.
+    /// It is `unsure` if it asked for a change and may have arrived, so that the change may have been made.
     #[error("no answer from {address}: {reason}")]
-    NoAnswer { address: String, reason: String, sent: bool },
+    NoAnswer { address: String, reason: String, unsure: bool },
     #[error("{address} does not answer as Daybook's HTTP API does: {reason}")]
     Unfitting { address: String, reason: String },
 }
@@ -209,12 +209,12 @@ impl Server {
         Ok(self.request(method, &segments)?.timeout(LOSS_TIMEOUT))
     }
 
-    pub(crate) fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, CallError> {
+    fn request(&self, method: Method, segments: &[&str]) -> Result<RequestBuilder, CallError> {
         Ok(self.request_to(method, self.url(segments)?))
     }
 
     /// A `GET` with the fields of `query`.
-    pub(crate) fn query(&self, segments: &[&str], query: &impl Serialize) -> Result<RequestBuilder, CallError> {
+    fn query(&self, segments: &[&str], query: &impl Serialize) -> Result<RequestBuilder, CallError> {
         let mut url = self.url(segments)?;
         url.set_query(Some(&serde_urlencoded::to_string(query).map_err(|error| self.no_answer(error, false))?));
         Ok(self.request_to(Method::GET, url))
@@ -246,12 +246,16 @@ impl Server {
     }
 
     /// Gives the body of a success.
-    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
+    async fn send(&self, request: RequestBuilder) -> Result<Vec<u8>, CallError> {
+        let (http, request) = request.build_split();
+        let request = request.map_err(|error| self.no_answer(error, false))?;
+        let is_change = !request.method().is_safe();
         let root_cause = |error: reqwest::Error| {
             let root = successors(error.source(), |&cause| cause.source()).last().unwrap_or(&error);
-            self.no_answer(daybook_tls::explain_cause(&error).unwrap_or_else(|| root.to_string()), !error.is_connect())
+            let reason = daybook_tls::explain_cause(&error).unwrap_or_else(|| root.to_string());
+            self.no_answer(reason, is_change && !error.is_connect())
         };
-        let mut response = request.send().await.map_err(root_cause)?;
+        let mut response = http.execute(request).await.map_err(root_cause)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(root_cause)? {
             if body.len() + chunk.len() > MAX_ANSWER_BYTES {
@@ -265,12 +269,12 @@ impl Server {
         }
     }
 
-    pub(crate) async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
+    async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, CallError> {
         serde_json::from_slice(&self.send(request).await?).map_err(|error| self.unfitting(error))
     }
 
-    fn no_answer(&self, reason: impl ToString, sent: bool) -> CallError {
-        CallError::NoAnswer { address: self.address.clone(), reason: reason.to_string(), sent }
+    fn no_answer(&self, reason: impl ToString, unsure: bool) -> CallError {
+        CallError::NoAnswer { address: self.address.clone(), reason: reason.to_string(), unsure }
     }
 
     fn unfitting(&self, reason: impl ToString) -> CallError {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Partition;
+use crate::words::{counted, some_of};
 
 /// What the auditor has found among the closed ledgers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,13 +54,10 @@ pub struct Loss {
 /// As in `orders:0, orders:1 and 7 more`.
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named = self.examples.iter().map(Partition::to_string).collect::<Vec<_>>().join(", ");
-        match self.partitions.saturating_sub(self.examples.len() as u64) {
-            1 if named.is_empty() => f.write_str("1 partition"),
-            all if named.is_empty() => write!(f, "{all} partitions"),
-            0 => f.write_str(&named),
-            more => write!(f, "{named} and {more} more"),
-        }
+        f.write_str(&match &self.examples[..] {
+            [] => counted(self.partitions, "partition"),
+            examples => some_of(self.partitions as usize, examples),
+        })
     }
 }
 

@@ -33,11 +33,8 @@ pub fn after_a_drain(id: &str) -> String {
 
 pub fn ledgers(tally: &Tally) -> String {
     let ledgers = counted(tally.ledgers, "ledger");
-    match &tally.examples[..] {
-        // Their topics have just been deleted.
-        [] => ledgers,
-        examples => format!("{ledgers} of {}", some_of(tally.partitions as usize, examples)),
-    }
+    // With no examples, their topics have just been deleted.
+    if tally.examples.is_empty() { ledgers } else { format!("{ledgers} of {tally}") }
 }
 
 /// A line for each thing that holds up a drain.

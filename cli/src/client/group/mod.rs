@@ -2,24 +2,15 @@
 
 mod tables;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use daybook_admin::{Position, Seek, Server};
 
-use super::ClientFlags;
 use super::words::counted;
 use crate::failure::Failure;
 use crate::terminal::{ConfirmFlags, OutputFlags, plain, tell};
 
-#[derive(Args)]
-pub(crate) struct GroupFlags {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientFlags,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// List the groups, and how far behind each is
     #[command(after_help = "Examples:
   daybook group list
@@ -67,9 +58,8 @@ enum Action {
     },
 }
 
-pub(crate) fn run(GroupFlags { action, client }: &GroupFlags) -> Result<(), Failure> {
-    let output = &client.output;
-    client.with_server(async |server| match action {
+pub(crate) async fn run(action: &Action, server: &Server, output: &OutputFlags) -> Result<(), Failure> {
+    match action {
         Action::List => list(server, output).await,
         Action::Describe { name } => {
             let group = server.group(name).await?;
@@ -83,7 +73,7 @@ pub(crate) fn run(GroupFlags { action, client }: &GroupFlags) -> Result<(), Fail
             output.show(&moved, &[format!("Group {name:?} was moved in {}.", counted(moved.moves.len(), "partition"))])
         }
         Action::Delete { name, confirm } => delete(server, name, confirm, output).await,
-    })
+    }
 }
 
 /// A list with gaps is shown, and is a failure all the same, so that no script takes it for the whole.

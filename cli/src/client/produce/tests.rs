@@ -20,8 +20,8 @@ fn refusal(code: Code) -> CallError {
     CallError::Refused(Error::new(code, "no", "Stop"))
 }
 
-fn silence(sent: bool) -> CallError {
-    CallError::NoAnswer { address: "there".into(), reason: "reset".into(), sent }
+fn silence(unsure: bool) -> CallError {
+    CallError::NoAnswer { address: "there".into(), reason: "reset".into(), unsure }
 }
 
 fn placed(request: &NewRecords) -> Vec<Placed> {

@@ -89,7 +89,7 @@ fn reason(error: CallError) -> String {
 /// Whatever is not known to have written nothing is unknown, a code of a later release too.
 fn fate(error: &CallError) -> Fate {
     match (error, error.code()) {
-        (CallError::NoAnswer { sent: false, .. }, _) | (_, Some(Code::NotWritten)) => Fate::Deferred,
+        (CallError::NoAnswer { unsure: false, .. }, _) | (_, Some(Code::NotWritten)) => Fate::Deferred,
         (_, Some(Code::InvalidValue | Code::BodyTooLarge)) => Fate::Faulted,
         (_, Some(Code::BadRequest | Code::Unauthenticated | Code::Forbidden)) => Fate::Refused,
         (_, Some(Code::UnknownTopic | Code::UnknownPartition)) => Fate::Refused,

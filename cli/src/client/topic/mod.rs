@@ -8,21 +8,12 @@ use daybook_admin::{NewTopic, PartitionState, Position, Server, Topic, TopicChan
 use daybook_settings::topic::{TOPIC_TABLE, plain_value};
 use serde::Serialize;
 
-use super::ClientFlags;
 use super::words::counted;
 use crate::failure::Failure;
 use crate::terminal::{ConfirmFlags, OutputFlags};
 
-#[derive(Args)]
-pub(crate) struct TopicFlags {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientFlags,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// List the topics that you may see
     #[command(after_help = "Examples:
   daybook topic list
@@ -67,7 +58,7 @@ enum Action {
 }
 
 #[derive(Args)]
-struct ShapeFlags {
+pub(crate) struct ShapeFlags {
     /// How many partitions it has. That can only grow
     #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(1..))]
     partitions: Option<i32>,
@@ -80,7 +71,7 @@ struct ShapeFlags {
 }
 
 #[derive(Args)]
-struct AlterFlags {
+pub(crate) struct AlterFlags {
     name: String,
     #[command(flatten)]
     shape: ShapeFlags,
@@ -95,7 +86,7 @@ struct AlterFlags {
 }
 
 #[derive(Args)]
-struct TrimFlags {
+pub(crate) struct TrimFlags {
     name: String,
     /// Where what is kept begins: an RFC 3339 time, an age such as 7d, end, or with --partition an offset
     #[arg(long, value_name = "POSITION")]
@@ -113,9 +104,8 @@ struct Description {
     partitions: Vec<PartitionState>,
 }
 
-pub(crate) fn run(TopicFlags { action, client }: &TopicFlags) -> Result<(), Failure> {
-    let output = &client.output;
-    client.with_server(async |server| match action {
+pub(crate) async fn run(action: &Action, server: &Server, output: &OutputFlags) -> Result<(), Failure> {
+    match action {
         Action::List { all } => {
             let mut topics = server.topics().await?;
             topics.retain(|topic| *all || !topic.internal);
@@ -142,7 +132,7 @@ pub(crate) fn run(TopicFlags { action, client }: &TopicFlags) -> Result<(), Fail
             server.delete_topic(name).await?;
             output.show(&topic, &[format!("Topic {name} is deleted.")])
         }
-    })
+    }
 }
 
 async fn alter(server: &Server, flags: &AlterFlags, output: &OutputFlags) -> Result<(), Failure> {

@@ -13,7 +13,7 @@ use crate::password_file;
 
 #[derive(Args)]
 #[group(required = true)]
-pub(super) struct ChangeFlags {
+pub(crate) struct ChangeFlags {
     /// Give it the password in this file, or in /dev/stdin. A new one ends its connections
     #[arg(long, value_name = "FILE")]
     new_password_file: Option<PathBuf>,

@@ -4,24 +4,15 @@ mod change;
 mod rule;
 mod tables;
 
-use clap::{Args, Subcommand};
+use clap::Subcommand;
 use daybook_admin::{Code, Server, Users};
 
 use self::change::ChangeFlags;
-use super::ClientFlags;
 use crate::failure::Failure;
 use crate::terminal::{ConfirmFlags, OutputFlags};
 
-#[derive(Args)]
-pub(crate) struct UserFlags {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    client: ClientFlags,
-}
-
 #[derive(Subcommand)]
-enum Action {
+pub(crate) enum Action {
     /// List the names that have a password, an ACL or a quota
     #[command(after_help = "Examples:
   daybook user list")]
@@ -54,9 +45,8 @@ Examples:
     },
 }
 
-pub(crate) fn run(UserFlags { action, client }: &UserFlags) -> Result<(), Failure> {
-    let output = &client.output;
-    client.with_server(async |server| match action {
+pub(crate) async fn run(action: &Action, server: &Server, output: &OutputFlags) -> Result<(), Failure> {
+    match action {
         Action::List => {
             let users = server.users().await?;
             let lines = tables::list(&users);
@@ -73,7 +63,7 @@ pub(crate) fn run(UserFlags { action, client }: &UserFlags) -> Result<(), Failur
             server.delete_user(name).await?;
             output.show(&user, &[format!("User {name} is deleted.")])
         }
-    })
+    }
 }
 
 async fn set(server: &Server, name: &str, flags: &ChangeFlags, output: &OutputFlags) -> Result<(), Failure> {
