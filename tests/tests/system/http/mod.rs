@@ -59,3 +59,7 @@ pub(crate) fn ask(server: &Server, request: &str) -> Answer {
 pub(crate) fn tell(server: &Server, request: &str, body: Value) -> Answer {
     send(server, request, JSON, &body.to_string())
 }
+
+pub(crate) fn id_of(bookie: &Server) -> String {
+    bookie.announced("id").into()
+}

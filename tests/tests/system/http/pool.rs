@@ -6,7 +6,7 @@ use std::thread;
 use daybook_tests::{Cluster, Server, batch_of, eventually, produce_request};
 use serde_json::{Value, json};
 
-use super::{ask, tell};
+use super::{ask, id_of, tell};
 
 /// What `asked` says of the stop of the bookie with this id.
 fn stop_of(asked: &Server, id: &str) -> Value {
@@ -17,10 +17,6 @@ fn stop_of(asked: &Server, id: &str) -> Value {
 #[track_caller]
 fn await_answer(ask: impl Fn() -> Value, wanted: impl Fn(&Value) -> bool) -> Value {
     eventually("an answer", || Some(ask()).filter(&wanted).ok_or_else(|| ask().to_string()))
-}
-
-fn id_of(bookie: &Server) -> String {
-    bookie.announced("id").into()
 }
 
 /// Ends the load also when the test fails.

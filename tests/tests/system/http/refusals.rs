@@ -56,8 +56,8 @@ fn a_web_page_can_change_and_read_nothing() {
     }
     send(&server, "POST /topics", "", &topic).assert_refused(415, "NotJson", "");
 
-    // What it may send once its own name leads to the server.
-    let page = format!("{JSON}Host: page.example\r\nOrigin: http://page.example\r\n");
+    // A change gives its page away even if nothing else about it does.
+    let page = format!("{JSON}Host: localhost\r\nOrigin: http://page.example\r\n");
     for (request, body) in
         [("POST /topics", &*topic), ("PATCH /topics/t", r#"{"partitions": 2}"#), ("DELETE /topics/t", "")]
     {

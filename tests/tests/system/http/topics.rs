@@ -80,8 +80,18 @@ fn any_broker_serves_the_cluster_and_none_denies_a_topic_while_etcd_is_away() {
     cluster.etcd.kill(0);
     assert_eq!(ask(other, "GET /topics/t").of(200), created);
     assert_eq!(ask(other, "GET /status").of(200)["metadataAvailable"], false);
-    for request in ["GET /topics", "GET /topics/unknown", "DELETE /topics/unknown", "DELETE /topics/t"] {
-        ask(other, request).assert_refused(503, "Unavailable", "");
+    for request in [
+        "GET /topics",
+        "GET /topics/unknown",
+        "GET /users",
+        "DELETE /topics/unknown",
+        "DELETE /topics/t",
+        "DELETE /users/u",
+    ] {
+        let answer = ask(other, request);
+        answer.assert_refused(503, "Unavailable", "");
+        let warns = answer.body["hint"].as_str().unwrap().contains("may have been made");
+        assert_eq!(warns, !request.starts_with("GET"), "{request}: {answer:?}");
     }
 }
 
@@ -101,5 +111,5 @@ async fn the_client_reads_answers_and_refusals_and_escapes_names() {
     server.delete_topic("t").await.unwrap();
 
     standalone.pause();
-    assert!(matches!(server.topics().await, Err(CallError::NoAnswer { .. })));
+    assert!(matches!(server.topics().await, Err(CallError::NoAnswer { unsure: false, .. })));
 }

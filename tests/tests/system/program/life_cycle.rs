@@ -39,7 +39,7 @@ fn health_fails_while_a_server_is_still_starting() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let metadata = format!("http://{}", silent.local_addr().unwrap());
     let flags = ["--listen=127.0.0.1:0", "--http=127.0.0.1:0", "--log-level=debug", "--metadata", &metadata];
-    let mut broker = Process::spawn(daybook().arg("broker").args(flags));
+    let mut broker = Process::spawn(daybook().args(["broker", "--metadata-wait"]).args(flags));
     let logged_address = |log: &str| Some(log.split_once("serving probes address=")?.1.split_once('\n')?.0.to_owned());
     let http = eventually("the probes", || logged_address(&broker.stderr()).ok_or("not logged"));
     let (code, message) = health(&http);

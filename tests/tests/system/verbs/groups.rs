@@ -11,7 +11,7 @@ use daybook_wire::{BatchBuilder, ResponseError};
 use serde_json::{Value, json};
 
 use super::secured::Site;
-use super::{Run, run};
+use super::{Run, await_answer, run};
 use crate::groups::requests::{Group, Member, commit, outcome, text};
 
 const HOUR_MS: i64 = 3_600_000;
@@ -258,6 +258,28 @@ fn a_broker_that_does_not_answer_is_named_and_its_lag_is_unknown() {
         let list: Value = serde_json::from_str(&list.stdout).unwrap();
         assert_eq!((&list["groups"][0]["name"], &list["unanswered"][0]["broker"]), (&json!(near), &json!(silent)));
         assert_eq!(list["groups"][0]["lag"], json!({"records": null, "seconds": null, "partial": true}));
+    });
+}
+
+/// There are more groups than a broker describes at once, and more askers than it lists for at once.
+#[test]
+fn each_of_several_askers_gets_the_whole_of_a_long_list() {
+    let server = Server::standalone(&["--topic=t", "--set=offsets.topic.num.partitions=1"]);
+    server.client().produce("t", 0, &["a", "b", "c"]);
+    let names: Vec<_> = (0..600).map(|number| format!("g{number:03}")).collect();
+    let (_, _, mut connection) = found(&server.client(), &names[0], "t", &[1]);
+    for name in &names[1..] {
+        assert_eq!(commit(&mut connection, &Group::new(server.address(), name).commit("t", &[(0, 1)]), 8), [Ok(())]);
+    }
+    let is_whole = |list: &Value| {
+        let groups = list["groups"].as_array().unwrap().iter();
+        let described = groups.filter(|group| group["members"] == 0 && group["lag"]["records"] == 2);
+        list["unanswered"] == json!([]) && described.map(|group| group["name"].as_str().unwrap()).eq(&names)
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| await_answer(&server, "groups", is_whole));
+        }
     });
 }
 

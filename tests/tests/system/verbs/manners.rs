@@ -23,13 +23,6 @@ fn a_slip_gets_a_suggestion_and_exit_code_2() {
 }
 
 #[test]
-fn completions_know_the_verbs_and_their_flags() {
-    for shell in ["bash", "zsh", "fish"] {
-        Run::of(daybook().args(["completions", shell])).assert(0, &["force-close", "new-password-file"]);
-    }
-}
-
-#[test]
 fn a_closed_pipe_ends_a_verb_quietly_and_a_servers_variables_mean_nothing_to_it() {
     let server = Server::standalone(&[]);
     for line in ["status", "topic create t -o json", "topic list", "completions bash", "--help"] {
@@ -50,13 +43,13 @@ pub(super) fn on_a_terminal(server: &Server, line: &str, reply: &str, meanwhile:
     script.env_clear().env("TERM", "xterm").env("PROGRAM", binary());
     script.env("DAYBOOK_SERVER", format!("http://{}", server.announced("http")));
     script.args(["--quiet", "--return", "--command", &format!("\"$PROGRAM\" {line}"), "/dev/null"]);
-    let mut process = Process::spawn_reading(&mut script, reader);
+    let process = Process::spawn_reading(&mut script, reader);
     if !reply.is_empty() {
         wait_until("the question", || process.stdout().contains("[y/N]"));
         meanwhile();
         writer.write_all(reply.as_bytes()).unwrap();
     }
-    Run { code: process.wait().code().unwrap(), stdout: process.stdout(), stderr: process.stderr() }
+    Run::finish(process)
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The client verbs, run as a person runs them, against real servers.
 
+mod completions;
 mod draining;
 mod force_close;
 mod groups;
@@ -17,6 +18,8 @@ use std::process::Command;
 use daybook_tests::{Process, Server, daybook, eventually};
 use serde_json::Value;
 
+use crate::http::id_of;
+
 #[derive(Debug)]
 struct Run {
     code: i32,
@@ -27,7 +30,10 @@ struct Run {
 impl Run {
     /// It has no terminal.
     fn of(command: &mut Command) -> Self {
-        let mut process = Process::spawn(command);
+        Self::finish(Process::spawn(command))
+    }
+
+    fn finish(mut process: Process) -> Self {
         Self { code: process.wait().code().unwrap(), stdout: process.stdout(), stderr: process.stderr() }
     }
 
@@ -62,8 +68,4 @@ fn await_answer(server: &Server, route: &str, wanted: impl Fn(&Value) -> bool) -
         let answer: Value = serde_json::from_str(&server.http_get(&format!("/api/v1/{route}")).1).unwrap();
         if wanted(&answer) { Ok(answer) } else { Err(answer.to_string()) }
     })
-}
-
-fn id_of(bookie: &Server) -> String {
-    bookie.announced("id").into()
 }

@@ -40,7 +40,8 @@ fn a_topic_is_made_and_changed_and_loses_records_only_with_consent() {
     for (line, code, words) in [
         ("topic list", 0, "retention.ms=30d"),
         ("topic describe invocies", 1, r#"Did you mean "invoices"?"#),
-        ("topic create invoices", 1, "exists"),
+        ("cluster force-close invocies:0", 1, r#"Did you mean "invoices"?"#),
+        ("topic create invoices", 1, "Change it with `daybook topic alter`"),
         ("topic alter invoices --partitions 2", 1, "can only be given more"),
         ("topic alter invoices", 2, "say what to change"),
         ("topic trim invoices --before 2 --yes", 1, "Give a partition"),

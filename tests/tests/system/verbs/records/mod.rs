@@ -17,17 +17,13 @@ fn feed(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input.as_ref()).unwrap();
     file.rewind().unwrap();
-    finish(Process::spawn_reading(command, file))
+    Run::finish(Process::spawn_reading(command, file))
 }
 
 /// Starts it with an input that stays open.
 fn start(command: &mut Command) -> (Process, PipeWriter) {
     let (reader, writer) = io::pipe().unwrap();
     (Process::spawn_reading(command, reader), writer)
-}
-
-fn finish(mut process: Process) -> Run {
-    Run { code: process.wait().code().unwrap(), stdout: process.stdout(), stderr: process.stderr() }
 }
 
 fn numbers(range: std::ops::Range<usize>) -> String {

@@ -5,7 +5,8 @@ use std::io::Write;
 use daybook_tests::{Cluster, Process, Server, wait_until};
 
 use super::relay::Relay;
-use super::{feed, finish, numbers, start};
+use super::{feed, numbers, start};
+use crate::verbs::Run;
 
 #[test]
 #[ignore = "needs etcd"]
@@ -28,14 +29,14 @@ fn a_stream_outlasts_a_leader_and_the_broker_that_it_asks() {
     consumer.wait_for_line(|line| line == "199");
     assert!(relay.has_lost_it());
     drop(input);
-    finish(producer).assert(0, &["Wrote 100 records"]);
+    Run::finish(producer).assert(0, &["Wrote 100 records"]);
 
     // The relay still leads to the old port, so these are written while the consumer is cut off.
     cluster.broker_with_id(other).restart();
     cluster.client().produce("t", 0, &Vec::from_iter(numbers(200..300).lines()));
     relay.turn_to(cluster.broker_with_id(other));
     feed(&mut relay.verb("produce t"), numbers(300..400)).assert(0, &[]);
-    let consumed = finish(consumer);
+    let consumed = Run::finish(consumer);
     assert_eq!((consumed.code, consumed.stdout), (0, numbers(0..400)));
 }
 
@@ -48,6 +49,16 @@ fn a_write_whose_answer_is_lost_is_told_and_not_repeated() {
     input.write_all(b"a\n").unwrap();
     wait_until("the first record", || server.client().values("t", 0) == ["a"]);
     input.write_all(b"b\n").unwrap();
-    finish(producer).assert(1, &["the outcome of line 2 is unknown", "Wrote 1 record before"]);
+    Run::finish(producer).assert(1, &["the outcome of line 2 is unknown", "Wrote 1 record before"]);
     assert_eq!(server.client().values("t", 0), ["a", "b"]);
+}
+
+#[test]
+fn a_lost_answer_leaves_a_change_in_doubt_and_a_read_in_none() {
+    let server = Server::standalone(&[]);
+    let relay = Relay::to(&server);
+    for (line, words) in [("topic create t", "may have acted on the request"), ("topic list", "Give --server")] {
+        relay.lose_an_answer_with(r#""name":"t""#);
+        Run::of(&mut relay.verb(line)).assert(1, &["no answer from", words]);
+    }
 }

@@ -6,7 +6,8 @@ use std::process::Command;
 use daybook_tests::{Process, eventually, now_ms};
 use daybook_wire::{BatchBuilder, Header};
 
-use super::{feed, finish, numbers, start};
+use super::{feed, numbers, start};
+use crate::verbs::Run;
 use crate::verbs::secured::{PASSWORD, Site};
 
 const PARTITIONS: i32 = 3;
@@ -171,7 +172,7 @@ fn a_slow_line_is_passed_on_at_once_until_nobody_reads(site: &Site) {
     });
     assert_eq!(newcomer.stdout(), "new\n");
     drop(input);
-    finish(producer).assert(0, &["Wrote"]);
+    Run::finish(producer).assert(0, &["Wrote"]);
 }
 
 fn each_verb_needs_its_right(site: &Site) {
