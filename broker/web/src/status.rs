@@ -6,7 +6,7 @@ use daybook_admin::{
     Bookie, BookieCounts, BookieDisk, BrokerStatus, DiskState, Error, Partition, PartitionCounts, Role, Service,
     UnavailablePartition,
 };
-use daybook_cluster::{PartitionId, View};
+use daybook_cluster::{PartitionId, Topic, View};
 use daybook_pool::Pool;
 use daybook_server::Admin;
 use futures_util::future::join;
@@ -22,6 +22,7 @@ pub(crate) async fn status(
     let (bookies, copies) = (count_bookies(survey.bookies().await), survey.copies());
     let cluster = admin.cluster();
     let view = cluster.view();
+    let partitions = count_partitions(&view, |topic| admin.needs_more_bookies(topic, bookies.writable));
     Ok(Json(BrokerStatus {
         role: if admin.is_standalone() { Role::Standalone } else { Role::Broker },
         version: env!("CARGO_PKG_VERSION").into(),
@@ -34,7 +35,7 @@ pub(crate) async fn status(
         bookies,
         copies,
         topics: view.topics().count(),
-        partitions: count_partitions(&view),
+        partitions,
     }))
 }
 
@@ -55,14 +56,23 @@ fn count_bookies(mut bookies: Vec<Bookie>) -> BookieCounts {
     }
 }
 
-fn count_partitions(view: &View) -> PartitionCounts {
+fn count_partitions(view: &View, lacks_bookies: impl Fn(&Topic) -> bool) -> PartitionCounts {
     let mut counts = PartitionCounts::default();
     for topic in view.topics() {
         counts.total += topic.partitions as usize;
-        for partition in topic.partition_ids().filter(|&partition| view.leader(partition).is_none()) {
-            counts.offline += 1;
-            if counts.offline_examples.len() < MAX_EXAMPLES {
-                counts.offline_examples.push(Partition { topic: topic.name.to_string(), partition: partition.index });
+        let is_unwritable = !topic.is_internal() && lacks_bookies(topic);
+        for partition in topic.partition_ids() {
+            let tally = |count: &mut usize, examples: &mut Vec<Partition>| {
+                *count += 1;
+                if examples.len() < MAX_EXAMPLES {
+                    examples.push(Partition { topic: topic.name.to_string(), partition: partition.index });
+                }
+            };
+            if view.leader(partition).is_none() {
+                tally(&mut counts.offline, &mut counts.offline_examples);
+            }
+            if is_unwritable {
+                tally(&mut counts.unwritable, &mut counts.unwritable_examples);
             }
         }
     }

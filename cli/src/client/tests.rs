@@ -1,5 +1,6 @@
 //! What the verbs say of answers that are hard to bring about with real servers.
 
+use daybook_admin::{Partition, PartitionCounts};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ fn problems(changes: Value) -> String {
         "role": "Broker", "version": "1", "clusterId": "c", "id": 0, "metadataAvailable": true, "brokers": 1, "topics": 1,
         "bookies": {"registered": 3, "writable": 3, "troubled": 0, "troubledExamples": []},
         "copies": {"underReplicated": none, "badlyZoned": none, "unreadable": none, "bytesToCopy": 0},
-        "partitions": {"total": 9, "offline": 0, "offlineExamples": [], "unavailable": 0, "unavailableExamples": []},
+        "partitions": PartitionCounts::default(),
     });
     status::text(&typed(with(well, changes))).join("\n").split_once("\n\n").unwrap().1.into()
 }
@@ -80,6 +81,14 @@ fn the_gravest_problem_comes_first_and_each_has_a_next_step() {
         "Next: ",
     ];
     assert_says_in_order(&text, &expected);
+}
+
+#[test]
+fn partitions_that_take_no_writes_are_named() {
+    let unwritable_examples = vec![Partition { topic: "orders".into(), partition: 0 }];
+    let partitions = PartitionCounts { unwritable: 3, unwritable_examples, ..Default::default() };
+    let text = problems(json!({"partitions": partitions}));
+    assert_says_in_order(&text, &["Too few bookies take writes for 3 partitions: orders:0 and 2 more", "add some"]);
 }
 
 #[test]

@@ -68,6 +68,10 @@ pub struct PartitionCounts {
     pub unavailable: usize,
     /// A few of those.
     pub unavailable_examples: Vec<UnavailablePartition>,
+    /// Those that need more bookies for a write than are writable. Internal topics may use a full one, and are left out.
+    pub unwritable: usize,
+    /// The first few of those.
+    pub unwritable_examples: Vec<Partition>,
 }
 
 /// People read and write it as `TOPIC:PARTITION`.

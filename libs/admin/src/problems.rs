@@ -49,6 +49,13 @@ fn of_partitions(partitions: &PartitionCounts) -> Vec<Problem> {
         let what = format!("No broker leads {}: {}.", counted(count, "partition"), some_of(count, first));
         problems.push(Problem::outage(what, "If that lasts, read the log of the controller."));
     }
+    if partitions.unwritable > 0 {
+        let (count, first) = (partitions.unwritable, &partitions.unwritable_examples);
+        let what =
+            format!("Too few bookies take writes for {}: {}.", counted(count, "partition"), some_of(count, first));
+        let next_step = "Put the bookies right, or add some. A topic needs as many as its min.insync.replicas.";
+        problems.push(Problem::outage(what, next_step));
+    }
     problems
 }
 

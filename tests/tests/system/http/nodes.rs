@@ -21,8 +21,10 @@ fn a_standalone_server_gives_its_status_and_the_settings_of_both_its_parts() {
     assert!(disk["path"].as_str().unwrap().contains("daybook-data"), "{disk}");
     assert!(disk["usedBytes"].as_u64().unwrap() <= disk["totalBytes"].as_u64().unwrap(), "{disk}");
     let bookies = json!({"registered": 1, "writable": 1, "fullestDisk": null, "troubled": 0, "troubledExamples": []});
-    let partitions =
-        json!({"total": 3, "offline": 0, "offlineExamples": [], "unavailable": 0, "unavailableExamples": []});
+    let partitions = json!({
+        "total": 3, "offline": 0, "offlineExamples": [], "unavailable": 0, "unavailableExamples": [], "unwritable": 0,
+        "unwritableExamples": [],
+    });
     let expected = json!({
         "role": "Standalone", "version": VERSION, "clusterId": status["clusterId"].as_str().unwrap(), "id": 0,
         "metadataAvailable": true, "metadataFrozen": null, "controller": 0, "brokers": 1, "bookies": bookies,
@@ -87,7 +89,25 @@ fn partitions_with_no_leader_are_counted_and_the_first_are_named() {
     let other = cluster.broker_with_id(1 - controller);
     super::tell(other, "POST /topics", json!({"name": "t", "partitions": 12, "replicationFactor": 1})).of(201);
     let examples: Vec<_> = (0..10).map(|partition| json!({"topic": "t", "partition": partition})).collect();
-    let expected =
-        json!({"total": 12, "offline": 12, "offlineExamples": examples, "unavailable": 0, "unavailableExamples": []});
-    assert_eq!(ask(other, "GET /status").of(200)["partitions"], expected);
+    let counts = &ask(other, "GET /status").of(200)["partitions"];
+    let found = ["total", "offline", "offlineExamples", "unavailable"].map(|field| &counts[field]);
+    assert_eq!(json!(found), json!([12, 12, examples, 0]));
+}
+
+#[test]
+#[ignore = "needs etcd"]
+fn status_names_the_partitions_that_too_few_bookies_take_writes_for() {
+    let mut cluster = Cluster::start(3, 1, &[]);
+    let client = cluster.client();
+    client.create_topic("strict", 1, 3, &[("min.insync.replicas", "3")]);
+    client.create_topic("usual", 1, 3, &[]);
+    client.create_topic("single", 1, 1, &[]);
+    for (writable, topics) in [(2, &["strict"][..]), (1, &["strict", "usual"])] {
+        cluster.bookies[writable].kill();
+        let examples: Vec<_> = topics.iter().map(|topic| json!({"topic": topic, "partition": 0})).collect();
+        wait_until("the status to follow", || {
+            let status = ask(&cluster.brokers[0], "GET /status").of(200);
+            status["bookies"]["writable"] == writable && status["partitions"]["unwritableExamples"] == json!(examples)
+        });
+    }
 }

@@ -68,6 +68,13 @@ impl Admin {
         &self.bookies
     }
 
+    /// Whether a write to the topic needs more bookies than this.
+    pub fn needs_more_bookies(&self, topic: &Topic, than: usize) -> bool {
+        // The first test spares a healthy cluster the settings of every topic.
+        topic.replication_factor as usize > than
+            && self.creator.topic_defaults().resolve(&topic.config).is_ok_and(|it| it.min_insync_replicas > than)
+    }
+
     /// While the metadata store is away, a topic that is known is still given, and none is said not to exist.
     pub async fn topic(&self, name: &str) -> Result<Arc<Topic>, Refusal> {
         if !self.cluster.refresh().await && self.known(name).is_err() {
