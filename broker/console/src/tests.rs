@@ -102,6 +102,12 @@ async fn only_the_consoles_own_pages_change_anything() {
 }
 
 #[tokio::test]
+async fn a_command_in_a_hint_is_set_as_code_and_stays_text() {
+    let console = Console::before(|_, _| Err(Error::new(Code::Unavailable, "no", "Run `daybook <b>` again")));
+    console.get("/topics").await.assert(503, &["Run <code>daybook &#60;b&#62;</code> again."]);
+}
+
+#[tokio::test]
 async fn another_site_may_link_to_a_page_but_not_load_it() {
     let console = Console::before(|_, _| Ok(json!({"topics": []})));
     for (site, destination, status) in [
