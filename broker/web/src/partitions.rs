@@ -97,9 +97,9 @@ async fn placement(admin: &Admin, topic: &Topic, id: PartitionId, bookies: &Book
 /// Adds a ledger to the count of each of its `holders`, and gives how many of them have it whole and are in reach.
 fn count_copies(record: &Record, bookies: &Bookies, holders: &mut BTreeMap<BookieId, Holder>) -> usize {
     let mut whole = 0;
-    for (id, &copy) in record.holders.iter().filter(|&(_, &copy)| copy != Copy::Drop) {
-        let known = bookies.get(id);
-        let holder = holders.entry(*id).or_insert_with(|| Holder {
+    for (id, copy) in record.keepers() {
+        let known = bookies.get(&id);
+        let holder = holders.entry(id).or_insert_with(|| Holder {
             id: id.to_string(),
             address: known.map(|known| known.registration.address.clone()),
             zone: known.and_then(|known| known.registration.zone.clone()),
@@ -109,7 +109,7 @@ fn count_copies(record: &Record, bookies: &Bookies, holders: &mut BTreeMap<Booki
             incomplete: 0,
         });
         // No copy of an open ledger is marked complete.
-        let is_writing = record.state == record::State::Open && record.ensemble.contains(id);
+        let is_writing = record.state == record::State::Open && record.ensemble.contains(&id);
         let is_whole = is_writing || copy == Copy::Complete;
         holder.writing |= is_writing;
         holder.ledgers += 1;
