@@ -99,9 +99,10 @@ impl From<CallError> for Failure {
     fn from(error: CallError) -> Self {
         Self::Failed(plain(&match error {
             CallError::Refused(error) => format!("{}. {}", error.message, next_step(&error)),
-            CallError::NoAnswer { unsure: true, .. } => {
-                format!("{error}. It may have acted on the request, so look before you run this again")
-            }
+            CallError::NoAnswer { unsure: true, .. } => format!(
+                "{error}. If that is a broker's --http or --https address, it may have acted on the request, so look \
+                 before you run this again"
+            ),
             other => format!("{other}. Give --server the --http or --https address of a running broker"),
         }))
     }

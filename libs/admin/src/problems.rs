@@ -18,7 +18,7 @@ pub struct Problem {
 impl BrokerStatus {
     /// Those of metadata come first, then those of partitions, bookies and copies.
     pub fn problems(&self) -> Vec<Problem> {
-        [of_metadata(self), of_partitions(&self.partitions), of_bookies(self), of_copies(self)].concat()
+        [of_metadata(self), of_partitions(&self.partitions, self.role), of_bookies(self), of_copies(self)].concat()
     }
 }
 
@@ -35,7 +35,7 @@ fn of_metadata(status: &BrokerStatus) -> Vec<Problem> {
     problems
 }
 
-fn of_partitions(partitions: &PartitionCounts) -> Vec<Problem> {
+fn of_partitions(partitions: &PartitionCounts, role: Role) -> Vec<Problem> {
     let mut problems = Vec::new();
     if partitions.unavailable > 0 {
         let what = format!("{} cannot be opened.", counted(partitions.unavailable, "partition"));
@@ -53,7 +53,10 @@ fn of_partitions(partitions: &PartitionCounts) -> Vec<Problem> {
         let (count, first) = (partitions.unwritable, &partitions.unwritable_examples);
         let what =
             format!("Too few bookies take writes for {}: {}.", counted(count, "partition"), some_of(count, first));
-        let next_step = "Put the bookies right, or add some. A topic needs as many as its min.insync.replicas.";
+        let next_step = match role {
+            Role::Standalone => "Put its bookie right.",
+            _ => "Put the bookies right, or add some. A topic needs as many as its min.insync.replicas.",
+        };
         problems.push(Problem::outage(what, next_step));
     }
     problems
