@@ -33,6 +33,7 @@ fn assert_completes(shell: &str, script: &str) {
 }
 
 #[test]
+#[ignore = "needs bash"]
 fn bash_completes_verbs_and_flags() {
     let script = r#"source <("$PROGRAM" completions bash)
         COMP_WORDS=($TYPED) && COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
