@@ -21,7 +21,7 @@ fn anchors(page: &str) -> Vec<String> {
 
 fn reasons() -> Vec<String> {
     let source = fs::read_to_string(in_repository("operator/src/control/verdict.rs")).unwrap();
-    let (variants, _) = source.split_once("pub enum Reason {").unwrap().1.split_once('}').unwrap();
+    let (variants, _) = source.split_once("enum Reason {").unwrap().1.split_once('}').unwrap();
     variants.lines().filter_map(|line| line.trim().strip_suffix(',')).map(str::to_owned).collect()
 }
 
