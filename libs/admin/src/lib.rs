@@ -2,6 +2,7 @@
 //!
 //! - Routes, fields and error codes are kept for ever. A later release may add to them.
 //! - So a server refuses a field that it does not know, since it would not act on it, and a client passes over one.
+//! - A field that is added to an answer needs a default, since a new operator asks servers that it has yet to roll.
 //! - Every refusal is an [`Error`], whatever was wrong with the request.
 //!
 //! This crate is internal to Daybook and offers no stable Rust API.
